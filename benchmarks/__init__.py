@@ -1,0 +1,1 @@
+"""Speed, memory and simulation studies. Run them with `python -m benchmarks [NAME]...`."""

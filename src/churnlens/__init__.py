@@ -1,0 +1,28 @@
+"""From a customer table or an order log to a cross-examined churn model and the list of whom to contact."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from churnlens.errors import ChurnlensError
+from churnlens.version import __version__
+
+if TYPE_CHECKING:
+    pass
+
+# Loaded on first use, so that `churnlens --help` does not wait for NumPy and Polars.
+_HOMES = {
+    "Finding": "churnlens.findings",
+}
+
+__all__ = ["ChurnlensError", "__version__"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'churnlens' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

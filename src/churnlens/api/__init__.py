@@ -1,0 +1,1 @@
+"""The thin classes and functions that users call, which join the steps."""

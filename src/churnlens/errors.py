@@ -1,0 +1,37 @@
+"""The errors a user can cause. Each message names the column, the value and the remedy; anything else is a bug."""
+
+
+class ChurnlensError(ValueError):
+    """Bad input or usage. The command line shows the message alone and exits with status 2."""
+
+
+class FileError(ChurnlensError):
+    """A file, folder or database cannot be read or written."""
+
+
+class ColumnError(ChurnlensError):
+    """A column is absent, ambiguous or holds values that cannot be used."""
+
+
+class LabelError(ChurnlensError):
+    """The outcome column does not say which rows are the event."""
+
+
+class OptionError(ChurnlensError):
+    """An option is out of range, or options contradict each other."""
+
+
+class FormulaError(ChurnlensError):
+    """A formula cannot be parsed or evaluated."""
+
+
+class DataError(ChurnlensError):
+    """The data is readable but cannot support the job asked for."""
+
+
+class LimitError(ChurnlensError):
+    """The input is past a stated limit."""
+
+
+class ModelFileError(ChurnlensError):
+    """A model file is damaged, foreign or from a newer version."""

@@ -1,0 +1,73 @@
+"""A thread per core with BLAS held to one: on tall, narrow matrices that beats BLAS's own threading."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_WORKER_PREFIX = "churnlens"
+
+
+def cores() -> int:
+    """How many threads the caller may keep busy: one if it is itself a worker."""
+    if threading.current_thread().name.startswith(_WORKER_PREFIX):
+        return 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`work` on each item, results in order, so that a sum over them does not depend on the number of cores."""
+    if len(items) < 2 or cores() == 1:
+        yield from map(work, items)
+        return
+    context = copy_context()
+    with single_blas_thread():
+        yield from _pool(os.getpid()).map(lambda item: context.copy().run(work, item), items)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(cores(), _WORKER_PREFIX)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
+
+    return ThreadpoolController()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first holder sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._undo = ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if self._holders == 0:
+                self._undo.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._undo.close()
+
+
+single_blas_thread = _BlasLimit().held
