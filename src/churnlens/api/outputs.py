@@ -1,0 +1,72 @@
+"""What the result of every whole job can do: give its figures, its verdict and its files."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import polars as pl
+
+from churnlens.findings import Finding, by_severity
+from churnlens.records import plain
+from churnlens.tables import Source, write_outputs
+from churnlens.version import __version__
+from churnlens.wording import printable
+
+OutputFile = str | bytes | pl.DataFrame | Iterable[pl.DataFrame]
+
+OUTPUT_NAMES = (
+    "report.html",
+    "results.json",
+    "model.json",
+    "scores.csv",
+    "scores.parquet",
+    "contacts.csv",
+    "assignment.csv",
+)
+
+
+class JobResult(ABC):
+    kind: ClassVar[str]  # the command that does this job
+    inputs: tuple[Source, ...] = ()  # never overwritten by `write`
+    command: tuple[str, ...] | None = None  # the command line, if one started the job
+
+    @property
+    @abstractmethod
+    def findings(self) -> tuple[Finding, ...]: ...
+
+    @abstractmethod
+    def _sections(self) -> Mapping[str, Any]:
+        """The job's own parts of results.json. "verdict" is required: {"headline": str, "sentences": [str, ...]}."""
+
+    def _files(self) -> Mapping[str, OutputFile]:
+        """The job's outputs, other than results.json and the report."""
+        return {}
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
+        return plain({**self._sections(), "findings": by_severity(self.findings)})
+
+    def results(self) -> dict[str, Any]:
+        """The content of results.json. It holds no customer's ID or row."""
+        return {"kind": self.kind, "version": __version__, "command": plain(self.command), **self._figures}
+
+    def results_json(self) -> str:
+        return json.dumps(self.results(), indent=1, allow_nan=False) + "\n"
+
+    @property
+    def verdict(self) -> str:
+        """What the job found, in a few plain sentences."""
+        verdict = self._figures["verdict"]
+        return "\n".join(map(printable, [verdict["headline"], *verdict["sentences"]]))
+
+    def write(self, folder: str | os.PathLike[str]) -> list[str]:
+        """Writes the job's files, all or none, and returns their names."""
+        files = {"results.json": self.results_json(), **self._files()}
+        write_outputs(folder, files, inputs=self.inputs)
+        return list(files)
+
+    def __repr__(self) -> str:
+        return self.verdict

@@ -1,0 +1,39 @@
+"""The command line's entry point. Commands import the library only when they run, so that --help is instant."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from churnlens.cli import output
+from churnlens.errors import ChurnlensError
+from churnlens.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"churnlens {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """From a customer table or an order log to a cross-examined churn model and the list of whom to contact."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs one command and exits: 0 when done, 2 on bad input or usage."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        with output.on_terminal(arguments):
+            app(arguments, prog_name="churnlens")
+    except ChurnlensError as error:
+        output.complain(error)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,29 @@
+"""Options that mean the same in every command, declared once."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Out = Annotated[Path | None, Option("--out", "-o", metavar="DIR", help="Folder that receives the output files.")]
+AsJson = Annotated[bool, Option("--json", help="Print the content of results.json instead of the verdict.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Seed of every random choice.")]
+Id = Annotated[str | None, Option("--id", metavar="COL", help="The column that identifies a customer.")]
+Weights = Annotated[str | None, Option(metavar="COL", help="How many customers each row stands for.")]
+
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet that holds the table.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="A text file's encoding, such as cp1250.")]
+Separator = Annotated[str | None, Option(metavar="CHAR", help="A text file's column separator.")]
+DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
+Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: a point or a comma.")]
+Query = Annotated[str | None, Option(metavar="SQL", help="The SELECT to run, when the input is a database URI.")]
+
+Value = Annotated[str | None, Option(metavar="N|COL", help="What keeping a customer is worth: a number or a column.")]
+OfferCost = Annotated[float | None, Option(metavar="N", help="What contacting one customer costs.")]
+SaveRate = Annotated[str | None, Option(metavar="R", help="The share of contacted churners who then stay: 0.3 or 30%.")]
+PayoffMatrix = Annotated[
+    str | None, Option("--payoff", metavar="tp=..,fp=..,fn=..,tn=..", help="What each of the four outcomes is worth.")
+]
+Capacity = Annotated[str | None, Option(metavar="N|P%", help="The most customers that can be contacted.")]
+Budget = Annotated[float | None, Option(metavar="N", help="The most that can be spent on offers.")]
+Threshold = Annotated[float | None, Option(metavar="T", help="Flag scores at or above this.")]

@@ -1,0 +1,146 @@
+"""One block of rows and the sums over it. All vectors and matrices here are over cells (see `layout`)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from churnlens.arrays import Bools, Floats, Ints
+from churnlens.solver.layout import Dummies, Layout, Piece
+
+_LOGIT_LIMIT = 200.0
+
+
+class RowFit(NamedTuple):
+    """How well each row is fitted. Row weights are included."""
+
+    log_likelihood: float
+    residuals: Floats  # y - p
+    variances: Floats  # p (1 - p)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    layout: Layout
+    dense: Floats  # (1 + numeric columns, rows): ones, then the centred and scaled columns
+    codes: Ints  # (rows, bundles): each row's joint level, counted across all bundles
+    members: sparse.csr_array  # the same as a (rows, joint levels) 0/1 matrix
+    members_transposed: sparse.csc_array
+    signs: Floats  # +1 for an event, -1 otherwise
+    weights: Floats | None
+    offset: Floats | None
+
+    @classmethod
+    def pack(
+        cls,
+        layout: Layout,
+        pieces: Sequence[Piece],
+        events: Bools,
+        weights: Floats | None = None,
+        offset: Floats | None = None,
+        into: Floats | None = None,
+    ) -> "Block":
+        """A block from its rows of each piece. `into` is room for the numeric part."""
+        dense = np.empty((1 + len(layout.centres), len(events))) if into is None else into
+        dense[0] = 1.0
+        numbers = (piece for piece in pieces if not isinstance(piece, Dummies))
+        for row, values, centre in zip(dense[1:], numbers, layout.centres, strict=True):
+            np.subtract(values, centre, out=row)
+        dense[1:] *= 1 / layout.scales[:, None]
+        codes = np.empty((len(events), len(layout.bundles)), np.int32)
+        for place, bundle in enumerate(layout.bundles):
+            joint = np.zeros(len(events), np.int32)
+            for piece in bundle:
+                joint *= layout.levels(piece)
+                np.add(joint, pieces[piece][0], out=joint, casting="unsafe")
+            np.add(joint, layout.bundle_starts[place], out=codes[:, place])
+        return cls.of(layout, dense, codes, events * np.float32(2) - np.float32(1), weights, offset)
+
+    @classmethod
+    def of(
+        cls, layout: Layout, dense: Floats, codes: Ints, signs: Floats, weights: Floats | None, offset: Floats | None
+    ) -> "Block":
+        ones, row_starts = _membership_frame(*codes.shape)
+        members = sparse.csr_array((ones, codes.ravel(), row_starts), shape=(len(codes), layout.bundle_starts[-1]))
+        return cls(layout, dense, codes, members, members.T, signs, weights, offset)
+
+    def __len__(self) -> int:
+        return len(self.signs)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    def times(self, cells: Floats) -> Floats:
+        """X b: one value per row."""
+        result = cells[: len(self.dense)] @ self.dense
+        if self.codes.size:
+            result += self.members @ cells[len(self.dense) :]
+        return result
+
+    def logits(self, cells: Floats) -> Floats:
+        return self.times(cells) if self.offset is None else self.times(cells) + self.offset
+
+    def row_fit(self, cells: Floats) -> RowFit:
+        # Working from the odds of the wrong class keeps the digits of rows that are fitted almost perfectly.
+        odds = self.logits(cells)
+        odds *= -self.signs
+        beyond = 0.0
+        if not -_LOGIT_LIMIT < odds.min() <= odds.max() < _LOGIT_LIMIT:
+            beyond = self.weighted(np.maximum(odds - _LOGIT_LIMIT, 0)).sum()
+            np.clip(odds, -_LOGIT_LIMIT, _LOGIT_LIMIT, out=odds)
+        np.exp(odds, out=odds)
+        loss = self.weighted(np.log1p(odds)).sum() + beyond
+        right = 1 / (1 + odds)
+        wrong = self.weighted(np.multiply(odds, right, out=odds))
+        return RowFit(-float(loss), wrong * self.signs, np.multiply(wrong, right, out=right))
+
+    def sums(self, values: Floats) -> Floats:
+        """X' v, for one value per row or a (rows, m) matrix of them."""
+        numeric = self.dense @ values
+        return np.concatenate([numeric, self.members_transposed @ values]) if self.codes.size else numeric
+
+    def gram(self, weights: Floats) -> Floats:
+        """X' diag(w) X, for w >= 0."""
+        size, starts = len(self.dense), self.layout.bundle_starts
+        roots = np.sqrt(weights)
+        scaled = self.dense * roots
+        gram = np.zeros((self.layout.cells, self.layout.cells))
+        gram[:size, :size] = scaled @ scaled.T
+        if not self.codes.size:
+            return gram
+        scaled *= roots
+        gram[size:, :size] = self.members_transposed @ scaled.T
+        gram[:size, size:] = gram[size:, :size].T
+        levels = gram[size:, size:]
+        np.fill_diagonal(levels, gram[size:, 0])
+        own = np.subtract(self.codes.T, np.array(starts[:-1])[:, None], order="C")
+        for a, b in combinations(range(len(own)), 2):
+            height, width = starts[a + 1] - starts[a], starts[b + 1] - starts[b]
+            counts = np.bincount(own[a] * width + own[b], weights, height * width).reshape(height, width)
+            levels[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = counts
+            levels[starts[b] : starts[b + 1], starts[a] : starts[a + 1]] = counts.T
+        return gram
+
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x' M x for each row x, with M symmetric."""
+        size = len(self.dense)
+        half = matrix[:size, :size] @ self.dense
+        if not self.codes.size:
+            return np.einsum("ij,ij->j", half, self.dense)
+        half += (self.members @ (2 * matrix[size:, :size])).T
+        result = np.einsum("ij,ij->j", half, self.dense)
+        levels = matrix[size:, size:]
+        result += self.members @ levels.diagonal()
+        for a, b in combinations(self.codes.T, 2):
+            result += 2 * levels[a, b]
+        return result
+
+
+@lru_cache(maxsize=8)
+def _membership_frame(rows: int, bundles: int) -> tuple[Floats, Ints]:
+    """The parts of a sparse membership matrix that blocks of one shape can share."""
+    return np.ones(rows * bundles), np.arange(rows + 1, dtype=np.int32) * np.int32(bundles)

@@ -1,0 +1,171 @@
+"""A model's rows as blocks, and the sweep over them that every fit asks for."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from churnlens.arrays import Bools, Floats, Ints
+from churnlens.solver.block import Block
+from churnlens.solver.layout import Dummies, Layout, Piece
+from churnlens.threads import in_threads
+
+R = TypeVar("R")
+Rows: TypeAlias = slice | Ints
+Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by position
+
+_ROWS_TO_PLAN_FROM = 257
+
+
+class Sweep(NamedTuple):
+    """An objective at one point."""
+
+    value: float
+    gradient: Floats
+    curvature: Floats | None  # minus the Hessian, if it was asked for
+
+
+class Totals(NamedTuple):
+    rows: int
+    event_rows: int
+    weight: float
+    event_weight: float
+
+
+class Sweeper(ABC):
+    """Rows that can be summed over, wherever they are kept. The fits need nothing else."""
+
+    layout: Layout
+
+    @abstractmethod
+    def summed(self, work: Callable[[Block], Sums]) -> Sums:
+        """The sum of `work` over all blocks. `work` must pickle, since the blocks may be on other machines."""
+
+    def sample(self, rows_per_class: int) -> "Sweeper | None":
+        """A weighted sample whose sweep resembles the whole, if one can be had cheaply."""
+        return None
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals(*self.summed(_totals))
+
+    def sweep(self, point: Floats, curvature: bool) -> Sweep:
+        """The log-likelihood and its derivatives, in one pass over the rows."""
+        value, gradient, *gram = self.summed(partial(_sweep, self.layout.to_cells @ point, curvature))
+        matrix = self.layout.matrix_from_cells(gram[0]) if curvature else None
+        return Sweep(value, self.layout.from_cells @ gradient, matrix)
+
+
+def add_up(parts: Iterable[Sums]) -> Sums:
+    total: Sums = ()
+    for part in parts:
+        total = tuple(a + b for a, b in zip(total, part, strict=True)) if total else part
+    return total
+
+
+def _sweep(cells: Floats, curvature: bool, block: Block) -> Sums:
+    fit = block.row_fit(cells)
+    sums = fit.log_likelihood, block.sums(fit.residuals)
+    return (*sums, block.gram(fit.variances)) if curvature else sums
+
+
+def _totals(block: Block) -> Sums:
+    events = block.signs > 0
+    rows = len(block), int(np.count_nonzero(events))
+    return (*rows, *rows) if block.weights is None else (*rows, block.weights.sum(), block.weights @ events)
+
+
+def spread_rows(rows: int, wanted: int) -> Ints:
+    """About `wanted` positions from all over a table, which may be sorted or periodic."""
+    if rows <= wanted:
+        return np.arange(rows)
+    jitter = np.arange(wanted) * (np.sqrt(5) - 1) / 2 % 1
+    return np.unique(((np.arange(wanted) + jitter) * (rows / wanted)).astype(np.intp))
+
+
+def row_ranges(rows: int, most: int) -> list[slice]:
+    """Nearly equal ranges of at most `most` rows; an even number of them, so that two cores finish together."""
+    count = 1 if rows <= most else 2 * -(-rows // (2 * most))
+    return [slice(a, b) for a, b in pairwise(rows * i // count for i in range(count + 1))]
+
+
+class Design(Sweeper):
+    """Rows in memory, swept by a thread per core."""
+
+    def __init__(self, layout: Layout, blocks: Sequence[Block]) -> None:
+        self.layout = layout
+        self.blocks = blocks
+        self.ranges = [slice(a, b) for a, b in pairwise(np.cumsum([0, *map(len, blocks)]).tolist())]
+
+    @classmethod
+    def build(
+        cls,
+        pieces: Sequence[Piece] | Callable[[Rows], Sequence[Piece]],
+        events: Bools,
+        weights: Floats | None = None,
+        offset: Floats | None = None,
+    ) -> "Design":
+        """An intercept and then the pieces' columns, which must be finite.
+
+        `pieces` may be a function of the rows wanted, so that derived columns never exist at full length.
+        """
+        pieces_of = pieces if callable(pieces) else partial(_pieces_of, pieces)
+        layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events))
+        height = 1 + len(layout.centres)
+        room = np.empty(height * len(events))  # in one piece, so that the system backs it with huge pages
+
+        def pack(rows: slice) -> Block:
+            into = room[height * rows.start : height * rows.stop].reshape(height, -1)
+            return Block.pack(layout, pieces_of(rows), events[rows], _part(weights, rows), _part(offset, rows), into)
+
+        return cls(layout, list(in_threads(pack, row_ranges(len(events), layout.block_rows))))
+
+    def summed(self, work: Callable[[Block], Sums]) -> Sums:
+        return add_up(in_threads(work, self.blocks))
+
+    def each(self, work: Callable[[Block, slice], R]) -> Iterator[R]:
+        """`work` on each block and its range of rows."""
+        return in_threads(lambda pair: work(*pair), list(zip(self.blocks, self.ranges, strict=True)))
+
+    def logits(self, point: Floats) -> Floats:
+        cells = self.layout.to_cells @ point
+        return np.concatenate(list(self.each(lambda block, _: block.logits(cells))))
+
+    def reweighted(self, weights: Floats) -> "Design":
+        """The same rows, not copied, with other weights. A weight of 0 leaves a row out."""
+        pairs = zip(self.blocks, self.ranges, strict=True)
+        return Design(self.layout, [replace(block, weights=weights[rows]) for block, rows in pairs])
+
+    def sample(self, rows_per_class: int) -> "Design | None":
+        # By class, because with rare churn nearly all the information is in the few events.
+        rows, events = self.totals.rows, self.totals.event_rows
+        if rows < 6 * rows_per_class:
+            return None
+        strides = (rows - events) // rows_per_class | 1, events // rows_per_class | 1
+        dense, codes, signs, weights, offsets = zip(*in_threads(partial(_thin, strides), self.blocks), strict=True)
+        whole = np.hstack(dense), *map(np.concatenate, (codes, signs, weights, offsets))
+        ranges = row_ranges(len(whole[1]), self.layout.block_rows)
+        blocks = [Block.of(self.layout, whole[0][:, part], *(array[part] for array in whole[1:])) for part in ranges]
+        return Design(self.layout, blocks)
+
+
+def _thin(strides: tuple[int, int], block: Block) -> tuple[Floats, Ints, Floats, Floats, Floats]:
+    classes = np.flatnonzero(block.signs < 0), np.flatnonzero(block.signs > 0)
+    factors = np.zeros(len(block))
+    for rows, stride in zip(classes, strides, strict=True):
+        factors[rows[::stride]] = len(rows) / max(len(rows[::stride]), 1)
+    kept = np.flatnonzero(factors > 0)
+    offset = np.zeros(len(kept)) if block.offset is None else block.offset[kept]
+    return block.dense.take(kept, axis=1), block.codes[kept], block.signs[kept], block.weighted(factors)[kept], offset
+
+
+def _part(values: Floats | None, rows: slice) -> Floats | None:
+    return None if values is None else values[rows]
+
+
+def _pieces_of(pieces: Sequence[Piece], rows: Rows) -> list[Piece]:
+    return [Dummies(piece.codes[rows], piece.width) if isinstance(piece, Dummies) else piece[rows] for piece in pieces]

@@ -1,0 +1,123 @@
+"""Maximum likelihood: a good start, collinear columns set aside, and separation told from convergence."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from churnlens.arrays import Bools, Floats
+from churnlens.solver.block import Block
+from churnlens.solver.design import Sums, Sweep, Sweeper
+from churnlens.solver.layout import Layout
+from churnlens.solver.linear_algebra import independent_columns, inverse
+from churnlens.solver.newton import Objective, Status, maximise
+from churnlens.threads import single_blas_thread
+
+# The Newton decrement at which a fit stops, per unit of weight: logits are then within about 1e-9 of their peak.
+PRECISION = 1e-19
+
+
+@dataclass(frozen=True)
+class Fit:
+    layout: Layout
+    point: Floats
+    free: Bools  # False for a column that is collinear or was left out; its coefficient is 0
+    log_likelihood: float
+    information: Floats  # minus the objective's Hessian at `point`
+    status: Status
+    runaway: Floats | None = None  # under separation, a direction in which the likelihood rises for ever
+
+    @cached_property
+    def point_covariance(self) -> Floats:
+        return inverse(self.information, self.free)
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """The intercept, then the columns as they were given."""
+        return self.layout.coefficients(self.point)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.layout.covariance(self.point_covariance)
+
+
+def null_point(rows: Sweeper) -> Floats:
+    """The fit of the intercept alone."""
+    weight, events = rows.totals.weight, rows.totals.event_weight
+    point = np.zeros(rows.layout.columns)
+    point[0] = np.log(events / (weight - events)) if 0 < events < weight else 0.0
+    return point
+
+
+def with_ridge(objective: Objective, ridge: Floats) -> Objective:
+    """The objective less sum(ridge * point²) / 2."""
+
+    def penalised(point: Floats, curvature: bool) -> Sweep:
+        value, gradient, matrix = objective(point, curvature)
+        pull = ridge * point
+        return Sweep(value - pull @ point / 2, gradient - pull, None if matrix is None else matrix + np.diag(ridge))
+
+    return penalised
+
+
+def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
+    """The unpenalised fit, on all columns or on those marked in `among`. Check `.status` before using it."""
+    with single_blas_thread():
+        start = null_point(rows)
+        among = np.ones(len(start), bool) if among is None else among
+        sample = rows.sample(max(8000, 30 * len(start)))
+        first = (sample or rows).sweep(start, True)
+        assert first.curvature is not None
+        gram = first.curvature
+        free = independent_columns(gram, among)
+        if sample and not free[among].all():  # what the sample lacks, the whole table may have
+            gram = rows.sweep(start, True).curvature  # type: ignore[assignment]
+            free = independent_columns(gram, among)
+
+        runaway = _one_sided_dummies(rows) * free
+        if runaway.any():
+            return Fit(rows.layout, start, free, np.nan, gram, "separated", runaway)
+
+        unit = rows.totals.weight / rows.totals.rows
+        borrowed = None
+        if sample:
+            # A little ridge keeps levels that are rare in the sample from running away.
+            steadied = with_ridge(sample.sweep, np.full(len(start), 0.1 * rows.totals.weight / sample.totals.rows))
+            rough = maximise(steadied, start, free, 1e-5 * rows.totals.weight, curvature=gram)
+            start, borrowed = rough.point, rough.curvature
+        peak = maximise(
+            rows.sweep,
+            start,
+            free,
+            PRECISION * rows.totals.weight,
+            curvature=borrowed,
+            first=None if sample else first,
+            runs_away=partial(_runs_away, gram, unit),
+        )
+    direction = peak.step if peak.status == "separated" else None
+    return Fit(rows.layout, peak.point, free, peak.value, peak.curvature, peak.status, direction)
+
+
+def _runs_away(gram: Floats, unit: float, step: Floats, decrement: float) -> bool:
+    """Nothing is left to gain, and yet the steps stay long: the rows that they move are already fitted perfectly.
+
+    Both lengths are needed. Near-collinear columns take long steps that move no row, and one extreme value moves
+    its row far with a tiny step.
+    """
+    return decrement < 1e-8 * unit * min(1.0, step @ step, step @ gram @ step / unit) and np.abs(step).max() > 1e-4
+
+
+def _one_sided_dummies(rows: Sweeper) -> Floats:
+    """+1 or -1 for each dummy whose rows all have one outcome: the commonest separation, found without iterating."""
+    direction = np.zeros(rows.layout.columns)
+    if rows.layout.bundles:
+        events, others = (
+            rows.layout.to_cells[1 + len(rows.layout.centres) :].T @ part for part in rows.summed(_counts)
+        )
+        direction += (events > 0) * (others == 0) * 1.0 - (others > 0) * (events == 0)
+    return direction
+
+
+def _counts(block: Block) -> Sums:
+    events = (block.signs > 0).astype(float)
+    return block.members_transposed @ block.weighted(events), block.members_transposed @ block.weighted(1 - events)

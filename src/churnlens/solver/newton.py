@@ -1,0 +1,103 @@
+"""Newton's method for a smooth objective that is dear to evaluate and dearer to differentiate twice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from churnlens.arrays import Bools, Floats
+from churnlens.solver.design import Sweep
+from churnlens.solver.linear_algebra import solve, submatrix
+
+Objective: TypeAlias = Callable[[Floats, bool], Sweep]
+Status: TypeAlias = Literal["converged", "separated", "stalled"]
+
+_MOST_STEPS = 200
+_MOST_SHORTENINGS = 60
+_ROUNDING = 1e-13
+# A borrowed curvature is kept for as long as each step cuts the decrement to this share.
+_GOOD_PROGRESS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Peak:
+    point: Floats
+    value: float
+    curvature: Floats
+    status: Status
+    step: Floats  # the last direction taken: under separation, the one along which the objective never stops rising
+
+
+def maximise(
+    objective: Objective,
+    start: Floats,
+    free: Bools,
+    tolerance: float,
+    *,
+    curvature: Floats | None = None,
+    exact: bool = True,
+    first: Sweep | None = None,
+    runs_away: Callable[[Floats, float], bool] | None = None,
+) -> Peak:
+    """Climbs from `start`, moving only the `free` coordinates, until the Newton decrement g'H⁻¹g is within `tolerance`.
+
+    A `curvature` from a sample or a neighbouring fit stands in for the Hessian, with BFGS updates, while it makes good
+    progress. With `exact`, the curvature returned is the objective's own at the peak. `first` is the sweep at `start`,
+    if the caller has it. `runs_away(step, decrement)` says whether the peak lies at infinity.
+    """
+    point = start
+    here = first or objective(point, curvature is None)
+    earlier = np.inf
+    status: Status = "stalled"
+    for _ in range(_MOST_STEPS):
+        fresh = here.curvature is not None
+        curvature = here.curvature if fresh else curvature
+        assert curvature is not None
+        step = np.zeros_like(point)
+        step[free] = solve(submatrix(curvature, free), here.gradient[free]) if free.any() else 0
+        decrement = float(here.gradient @ step)
+        if fresh and runs_away and runs_away(step, decrement):
+            status = "separated"
+            break
+        at_rounding_floor = fresh and earlier <= decrement <= _ROUNDING * abs(here.value)
+        if (decrement <= tolerance or at_rounding_floor) and (fresh or not exact):
+            return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
+        progress = decrement / earlier
+        about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance
+        wants_curvature = progress > _GOOD_PROGRESS or (exact and about_to_finish)
+        moved = _advance(objective, point, here, step, decrement, wants_curvature)
+        if moved is None and fresh:
+            break
+        if moved is None:
+            here = objective(point, True)
+            continue
+        reached, there = moved
+        if there.curvature is None:
+            curvature = _bfgs(curvature, reached - point, here.gradient - there.gradient)
+        point, here, earlier = reached, there, max(decrement, 1e-300)
+    assert curvature is not None
+    return Peak(point, here.value, curvature, status, step)
+
+
+def _advance(
+    objective: Objective, point: Floats, here: Sweep, step: Floats, decrement: float, curvature: bool
+) -> tuple[Floats, Sweep] | None:
+    """The step, shortened until it goes uphill."""
+    length = 1.0
+    for _ in range(_MOST_SHORTENINGS):
+        there = objective(point + length * step, curvature)
+        rise = there.value - here.value
+        if rise >= 1e-4 * length * decrement - _ROUNDING * abs(here.value):
+            return point + length * step, there
+        parabola_peak = length * decrement / (2 * (length * decrement - rise)) if np.isfinite(rise) else 0
+        length *= min(max(parabola_peak, 0.1), 0.5)
+    return None
+
+
+def _bfgs(curvature: Floats, moved: Floats, gradient_fall: Floats) -> Floats:
+    expected = curvature @ moved
+    seen, assumed = gradient_fall @ moved, expected @ moved
+    if not 0 < 1e-6 * assumed < seen:
+        return curvature
+    return curvature + np.outer(gradient_fall, gradient_fall / seen) - np.outer(expected, expected / assumed)
