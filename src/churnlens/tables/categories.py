@@ -1,0 +1,151 @@
+"""Categories. Only the distinct values are cleaned; the cells are touched once, to be encoded."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from churnlens.arrays import UNSEEN
+from churnlens.errors import LimitError
+from churnlens.findings import Finding
+from churnlens.tables.schema import MAX_LEVELS, ColumnType, TypedColumn
+from churnlens.tables.spelling import BOOLEANS, MISSING, NO_VALUE, TRUTH, fold, numeral, tidy
+from churnlens.wording import count, listing, option
+
+_PADDED_OR_GROUPED = re.compile(r"0\d|\+|.*[eE]|[1-9]\d{0,2},\d{3}$")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A column as its distinct spellings, and an Enum over exactly those."""
+
+    spellings: list[str]
+    cells: pl.Series
+
+    def relabelled(self, labels: Sequence[str | None], levels: Sequence[str]) -> pl.Series:
+        """The cells with each spelling replaced by its label."""
+        if self.spellings == list(labels) == list(levels):
+            return self.cells
+        return pl.Series(self.cells.name, labels, dtype=pl.Enum(levels)).gather(self.cells.to_physical())
+
+
+def glimpse(values: pl.Series, size: int = 64) -> pl.Series:
+    """Cells spread over the whole column, since tables come sorted."""
+    return values.gather_every(len(values) // size | 1)
+
+
+def encode(values: pl.Series, likely: Sequence[str] = ()) -> Encoded | None:
+    """None if there are too many distinct values. If `likely` holds them all, one pass is enough."""
+    if isinstance(values.dtype, pl.Enum | pl.Categorical):
+        return _encode_codes(values)
+    if values.dtype != pl.String:
+        distinct = values.unique().drop_nulls()
+        if len(distinct) > MAX_LEVELS:
+            return None
+        labels = distinct.cast(pl.String)
+        spellings = labels.unique().to_list()
+        if not spellings:
+            return Encoded([], pl.Series(values.name, [None] * len(values), dtype=pl.Enum([])))
+        return Encoded(spellings, values.replace_strict(distinct, labels.cast(pl.Enum(spellings)), default=None))
+    spellings = sorted(likely)
+    cells = values.cast(pl.Enum(spellings), strict=False)
+    if cells.null_count() > values.null_count():
+        others = values.filter(cells.is_null()).unique().drop_nulls()
+        if len(spellings) + len(others) > MAX_LEVELS:
+            return None
+        spellings = sorted(spellings + others.to_list())
+        cells = values.cast(pl.Enum(spellings))
+    return Encoded(spellings, cells)
+
+
+def _encode_codes(values: pl.Series) -> Encoded | None:
+    distinct = values.unique().drop_nulls()
+    if len(distinct) > MAX_LEVELS:
+        return None
+    spellings = sorted(distinct.to_list())
+    dtype = pl.Enum(spellings)
+    if values.dtype == dtype or not spellings:
+        return Encoded(spellings, values if spellings else values.cast(pl.String).cast(dtype))
+    old_codes = distinct.to_physical().to_numpy()
+    places = np.zeros(int(old_codes.max()) + 1, np.uint32)
+    places[old_codes] = np.arange(len(distinct))
+    return Encoded(spellings, distinct.cast(pl.String).cast(dtype).gather(places).gather(values.to_physical()))
+
+
+def encode_within_limit(values: pl.Series, likely: Sequence[str] = ()) -> Encoded:
+    if (encoded := encode(values, likely)) is None:
+        raise LimitError(
+            f"Column {values.name!r} has more than {MAX_LEVELS:,} different values, the limit for a category. "
+            f"Group them, or leave the column out with {option('drop')}."
+        )
+    return encoded
+
+
+def read_category(encoded: Encoded) -> TypedColumn:
+    """Spellings that differ only in spaces, letter case or Unicode form become one level, under the commonest."""
+    labels, numeric = _labels(encoded.spellings)
+    keys = [label and fold(label) for label in labels]
+    if all(key is None or key in TRUTH for key in keys):
+        keys = [key and str(TRUTH[key]) for key in keys]
+    findings = []
+    if len(set(keys)) < len(set(labels)):
+        labels, merged = _commonest(encoded, labels, keys)
+        message = (
+            f"Column {encoded.cells.name!r} spells {count(len(merged), 'value')} in more than one way; "
+            f"each is one level: {listing(merged)}."
+        )
+        findings.append(Finding("spellings_merged", message, encoded.cells.name, details={"levels": len(merged)}))
+    levels = sorted({label for label in labels if label is not None})
+    if numeric:
+        levels.sort(key=lambda level: float(level.replace(",", ".")))
+    return TypedColumn(encoded.relabelled(labels, levels), ColumnType("category", tuple(levels)), tuple(findings))
+
+
+def _labels(spellings: Sequence[str]) -> tuple[list[str | None], bool]:
+    """Each spelling cleaned, or None for a blank; and whether all are numbers."""
+    tidied = [tidy(spelling) for spelling in spellings]
+    present = [text for text in tidied if text.casefold() not in MISSING]
+    if present and all(text.casefold() in BOOLEANS for text in present):
+        return [BOOLEANS.get(text.casefold()) for text in tidied], False
+    if present and all(map(numeral, present)):
+        shortest = {text: text if _PADDED_OR_GROUPED.match(text) else numeral(text) for text in present}
+        return [shortest.get(text) for text in tidied], True
+    return [None if text.casefold() in NO_VALUE else text.removesuffix(_zero_fraction(text)) for text in tidied], False
+
+
+def _zero_fraction(text: str) -> str:
+    return ".0" if text.endswith(".0") and text[:-2].isdigit() else ""
+
+
+def _commonest(
+    encoded: Encoded, labels: Sequence[str | None], keys: Sequence[str | None]
+) -> tuple[list[str | None], list[str]]:
+    cells = np.bincount(encoded.cells.drop_nulls().to_physical().to_numpy(), minlength=len(labels))
+    uses: Counter[tuple[str, str]] = Counter()
+    for key, label, amount in zip(keys, labels, cells.tolist(), strict=True):
+        if key and label:
+            uses[key, label] += amount
+    chosen: dict[str | None, str] = {}
+    merged = set()
+    for key, label in sorted(uses, key=lambda pair: (-uses[pair], pair)):
+        if chosen.setdefault(key, label) != label:
+            merged.add(chosen[key])
+    return [chosen.get(key) for key in keys], sorted(merged)
+
+
+def conform_category(encoded: Encoded, wanted: ColumnType) -> TypedColumn:
+    """The Enum's levels are the model's, followed by any that it has not seen."""
+    unseen: dict[str, str] = {}
+    labels: list[str | None] = []
+    for spelling in encoded.spellings:
+        code = wanted.index.code(spelling)
+        if code == UNSEEN:
+            label = tidy(spelling).removesuffix(_zero_fraction(spelling))
+            labels.append(unseen.setdefault(fold(label), label))
+        else:
+            labels.append(wanted.levels[code] if code >= 0 else None)
+    levels = dict.fromkeys([*wanted.levels, *sorted(unseen.values())])
+    return TypedColumn(encoded.relabelled(labels, list(levels)), wanted)

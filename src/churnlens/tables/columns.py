@@ -1,0 +1,262 @@
+"""One column's type, settled on all of its cells."""
+
+import math
+import re
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from churnlens.errors import ColumnError
+from churnlens.findings import Finding
+from churnlens.tables.categories import conform_category, encode, encode_within_limit, glimpse, read_category
+from churnlens.tables.dates import compact_dates, count_dates, counted_dates, plain_times, read_dates
+from churnlens.tables.numbers import DecimalHints, count_numbers, read_numbers
+from churnlens.tables.schema import MICROSECONDS_A_DAY, ColumnType, Kind, TypedColumn
+from churnlens.tables.spelling import MISSING, TRUTH, fold
+from churnlens.wording import count, listing, option
+
+_DIGIT = re.compile("[0-9]")
+# Cheap tests that every number or date passes, so that most categories skip the costly ones.
+_NUMBER_LIKE = re.compile(
+    r"(?:[\W_]|[A-Z]{3}|[A-Z]{1,2}[$]|kr|Rs){0,6}[0-9][-+0-9.,'’\seE]*(?:\W|[A-Z]{3}|kr|zł|Kč){0,4}"
+)
+_DATE_LIKE = re.compile(r"[0-9]\w*[-/., ]+(?:\w+[-/., ]+)?[0-9]|[0-9]{2}[A-Za-z]{3}[0-9]{2}")
+_CODE = r"^\s*(?:0[0-9]{2,}|[0-9]{19,})\s*$"
+_FEW_NUMBERS = 10
+_STRAY_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known about a column from outside it."""
+
+    decimal: DecimalHints = field(default_factory=DecimalHints)
+    date_format: str | None = None
+    trained_date_format: str | None = None
+
+
+def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
+    """The column as `kind`, or as whichever kind its cells make it."""
+    if kind == "text" or (kind is None and is_opaque(values)):
+        return _as_text(values)
+    values = _simplified(values)
+    if kind == "number":
+        return _as_number(values, hints)
+    if kind == "date":
+        return _as_date(values, hints)
+    if kind == "category":
+        return read_category(encode_within_limit(values, _likely(values)))
+    if values.dtype.is_numeric():
+        return _number_or_compact_date(_finite(values))
+    if values.dtype.is_temporal():
+        return _as_date(values, hints)
+    return _infer(values, hints)
+
+
+def conform(values: pl.Series, wanted: ColumnType, hints: Hints) -> TypedColumn:
+    """The column as a model's training file had it."""
+    if wanted.kind == "category":
+        values = _simplified(values)
+        return conform_category(encode_within_limit(values, _likely(values)), wanted)
+    hints = Hints(replace(hints.decimal, trained=wanted.decimal), hints.date_format, wanted.date_format)
+    return replace(settle(values, wanted.kind, hints), type=wanted)
+
+
+def is_opaque(values: pl.Series) -> bool:
+    """Whether the cells are lists, bytes or the like."""
+    return values.dtype.is_nested() or isinstance(values.dtype, pl.Binary | pl.Object | pl.BaseExtension)
+
+
+def _simplified(values: pl.Series) -> pl.Series:
+    dtype = values.dtype
+    if is_opaque(values):
+        raise ColumnError(f"Column {values.name!r} holds {dtype} values, not numbers, words or dates. Leave it out.")
+    if isinstance(dtype, pl.Duration):
+        return values.dt.total_microseconds() / MICROSECONDS_A_DAY
+    if isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128 | pl.Float16 | pl.Null):
+        return values.cast(pl.Float64)
+    return values.cast(pl.String) if isinstance(dtype, pl.Time) else plain_times(values)
+
+
+def _likely(values: pl.Series) -> list[str]:
+    return [cell for cell in set(glimpse(values).to_list()) if cell is not None] if values.dtype == pl.String else []
+
+
+def _infer(values: pl.Series, hints: Hints) -> TypedColumn:
+    likely = _likely(values)
+    if typed := _number_or_date(values, likely, hints):
+        return typed
+    encoded = encode(values, likely)
+    if encoded is None:
+        return _as_text(values)
+    # A glimpse of a column that is nearly all blank says nothing.
+    if all(fold(cell) in MISSING for cell in likely) and (typed := _number_or_date(values, encoded.spellings, hints)):
+        return typed
+    return read_category(encoded)
+
+
+def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> TypedColumn | None:
+    """The examples say what is worth trying; the whole column decides."""
+    with_digits = [cell for cell in examples[:500] if len(cell) < 60 and _DIGIT.search(cell)]
+    if not with_digits or values.dtype != pl.String:
+        return None
+    numbers = [cell for cell in with_digits if _NUMBER_LIKE.fullmatch(cell)]
+    if 2 * len(numbers) > len(with_digits) and 2 * count_numbers(pl.Series(numbers)) > len(with_digits):
+        column, strays = _parse_numbers(values, hints)
+        if _few(strays, column.values) and not _is_coded(values, column.values):
+            return _number_or_compact_date(_with_strays(column, strays))
+        return None
+    dates = [cell for cell in with_digits if _DATE_LIKE.search(cell)]
+    if 2 * len(dates) > len(with_digits) and 2 * count_dates(pl.Series(dates)) > len(with_digits):
+        # Counted before the order is settled, so that codes which only resemble dates raise no question.
+        spread = glimpse(values.drop_nulls(), 1000)
+        filled = spread.filter(~_is_missing(spread))
+        if count_dates(filled) >= 0.6 * len(filled):
+            return _as_date(values, hints)
+    return None
+
+
+def _few(strays: pl.Series, numbers: pl.Series) -> bool:
+    """Whether the cells that are no numbers are slips in a number column, rather than levels or codes."""
+    if strays.is_empty():
+        return True
+    distinct = strays.unique()
+    with_digits = distinct.str.contains("[0-9]").sum()
+    varied = numbers.drop_nulls().n_unique() > _FEW_NUMBERS
+    if not varied and (with_digits or all(fold(word) in TRUTH for word in distinct)):
+        return False  # 0, 1, 2, 3+
+    share = len(strays) / (len(strays) + numbers.count())
+    if varied and len(distinct) <= 5:
+        return share < 0.5
+    return (share <= _STRAY_SHARE and with_digits <= max(20, len(numbers) / 100)) or (
+        len(strays) <= 2 and share <= 0.25
+    )
+
+
+def _is_coded(text: pl.Series, numbers: pl.Series) -> bool:
+    """Leading zeros and very long digits would not survive as numbers."""
+    if numbers.dtype.is_float() and glimpse(text).str.contains("[.,]").any():
+        return False
+    return text.filter(text.str.starts_with("0") | (text.str.len_bytes() > 18)).str.contains(_CODE).any()
+
+
+def _is_missing(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase().is_in(list(MISSING))
+
+
+def _strays(text: pl.Series, parsed: pl.Series) -> pl.Series:
+    """The cells that hold something, but nothing that could be read."""
+    if parsed.null_count() == text.null_count():
+        return text.clear()
+    unread = text.filter(parsed.is_null()).drop_nulls()
+    return unread.filter(~_is_missing(unread))
+
+
+def _with_strays(column: TypedColumn, strays: pl.Series) -> TypedColumn:
+    if strays.is_empty():
+        return column
+    name, kind = strays.name, column.type.kind
+    shown = [word[:40] for word in strays.unique(maintain_order=True).head(5)]
+    if len(strays) > column.values.count():
+        raise ColumnError(
+            f"Column {name!r} should hold {kind}s, but holds {listing(shown)}. Correct it or use another."
+        )
+    message = (
+        f"Column {name!r} holds {kind}s, except in {count(len(strays), 'cell')}, read as blank: {listing(shown)}. "
+        f"Correct the file, or make the column a category with {option('categorical')}."
+    )
+    finding = Finding("stray_values", message, name, "warning", {"cells": len(strays), "examples": shown})
+    return replace(column, findings=(*column.findings, finding))
+
+
+def _finite(values: pl.Series) -> TypedColumn:
+    findings = []
+    if values.dtype.is_float() and not math.isfinite(values.sum()):
+        if infinite := int(values.is_infinite().sum()):
+            message = f"Column {values.name!r} is infinite in {count(infinite, 'cell')}, read as blank."
+            findings.append(Finding("infinite_values", message, values.name, "warning", {"cells": infinite}))
+        values = values.set(~values.is_finite().fill_null(True), None)
+    if blanks := values.null_count():
+        message = f"Column {values.name!r} holds numbers, with {count(blanks, 'blank cell')}."
+        findings.append(Finding("blank_numbers", message, values.name, details={"cells": blanks}))
+    return TypedColumn(values, ColumnType("number"), tuple(findings))
+
+
+def _parse_numbers(text: pl.Series, hints: Hints) -> tuple[TypedColumn, pl.Series]:
+    numbers = read_numbers(text, hints.decimal)
+    column = _finite(numbers.values)
+    findings = list(column.findings)
+    if numbers.decimal and not hints.decimal.stated:
+        role = "the decimal mark" if numbers.decimal == "," else "a thousands mark"
+        message = f"In column {text.name!r} the comma is read as {role}. Override with {option('decimal')}."
+        findings.append(Finding("decimal_mark", message, text.name, details={"decimal": numbers.decimal}))
+    if numbers.percent:
+        findings.append(Finding("percentages", f"Column {text.name!r} holds percentages: 5% is 0.05.", text.name))
+    typed = TypedColumn(column.values, ColumnType("number", decimal=numbers.decimal), tuple(findings))
+    return typed, _strays(text, numbers.values)
+
+
+def _number_or_compact_date(column: TypedColumn) -> TypedColumn:
+    values = column.values
+    first = values.first(ignore_nulls=True)
+    if isinstance(first, int | float) and 19e6 < first < 21e6 and (dates := compact_dates(values)) is not None:
+        return TypedColumn(dates, ColumnType("date"), tuple(f for f in column.findings if f.code == "stray_values"))
+    return column
+
+
+def _as_number(values: pl.Series, hints: Hints) -> TypedColumn:
+    if values.dtype.is_temporal():
+        raise ColumnError(f"Column {values.name!r} should hold numbers, but holds dates. Use another column.")
+    if values.dtype == pl.Boolean:
+        return _finite(values.cast(pl.Int8))
+    if values.dtype.is_numeric():
+        return _finite(values)
+    text = values.cast(pl.String)
+    column, strays = _parse_numbers(text, hints)
+    truths = {word: TRUTH.get(fold(word)) for word in strays.unique().head(20)}
+    if truths and None not in truths.values() and column.values.is_in([0.0, 1.0]).all():
+        column, strays = _parse_numbers(text.replace({word: str(int(bool(truths[word]))) for word in truths}), hints)
+    return _with_strays(column, strays)
+
+
+def _as_date(values: pl.Series, hints: Hints) -> TypedColumn:
+    if values.dtype.is_temporal():
+        return TypedColumn(values, ColumnType("date"))
+    if not hints.date_format or "%" not in hints.date_format or re.search(r"[-/. ]", hints.date_format):
+        numbers = _finite(values.cast(pl.Float64, strict=False)).values if _holds_numbers(values) else None
+        for read in (compact_dates, counted_dates):
+            if numbers is not None and (dates := read(numbers)) is not None:
+                column = TypedColumn(dates, ColumnType("date"))
+                return _with_strays(column, _strays(values, dates)) if values.dtype == pl.String else column
+    text = values.cast(pl.String)
+    parsed = read_dates(text, hints.date_format, hints.trained_date_format)
+    findings = []
+    if parsed.format and not hints.date_format:
+        message = (
+            f"Column {text.name!r} is read as dates in the order {parsed.format}, which {option('date_format')} sets."
+        )
+        findings.append(Finding("date_order", message, text.name, details={"format": parsed.format}))
+    column = TypedColumn(parsed.values, ColumnType("date", date_format=parsed.format), tuple(findings))
+    return _with_strays(column, _strays(text, parsed.values))
+
+
+def _holds_numbers(values: pl.Series) -> bool:
+    if values.dtype != pl.String:
+        return values.dtype.is_numeric()
+    cells = glimpse(values.drop_nulls())
+    return 2 * cells.cast(pl.Float64, strict=False).count() > len(cells)
+
+
+def _as_text(values: pl.Series) -> TypedColumn:
+    findings = []
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+    if values.dtype == pl.String and ((bare := values.str.strip_chars()).str.len_bytes() == 0).any():
+        values, bare = values.set(bare.eq_missing(""), None), bare.set(bare.eq_missing(""), None)
+    if values.dtype == pl.String and not bare.equals(values) and (twins := values.n_unique() - bare.n_unique()):
+        message = (
+            f"In column {values.name!r}, {count(twins, 'value')} would equal another but for spaces at the ends. "
+            "IDs are kept exactly as written, so they stay apart: trim them in the file if they are the same."
+        )
+        findings.append(Finding("ids_differ_by_spaces", message, values.name, "warning", {"values": twins}))
+    return TypedColumn(values, ColumnType("text"), tuple(findings))

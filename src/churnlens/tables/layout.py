@@ -1,0 +1,146 @@
+"""Where the table lies in a sheet or text file: under its titles, above its totals, between empty rows."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import polars as pl
+
+from churnlens.findings import Finding
+from churnlens.tables.numbers import DecimalHints, read_numbers
+from churnlens.tables.spelling import MISSING, fold, tidy, unique_headers
+from churnlens.wording import count, listing
+
+HEAD_ROWS = 100
+_FOOT_ROWS = 12
+_FIGURE = re.compile(r"\W{0,3}[0-9][-0-9.,:/ ]*\W{0,3}")
+_TOTAL = re.compile(
+    r"\W*(?:(?:grand|sub|overall)[- ]?)?(?:totals?|totale?s?|totaal|sum|summe|gesamt\w*|somme|suma|average|mean|avg)"
+    r"(?: g[eé]n[eé]ral| of .*| \(.*| all.*)?\W*"
+)
+
+Row = Sequence[str | None]
+
+
+def header_row(rows: Sequence[Row]) -> int | None:
+    """The position of the header among the first rows, or None if all are empty."""
+    filled = [(position, cells) for position, row in enumerate(rows) if (cells := _filled(row))]
+    if not filled:
+        return None
+    widths = Counter(len(cells) for _, cells in filled if len(cells) > 1)
+    typical = max(widths, key=lambda width: (widths[width], width), default=1)
+    wide = [(position, cells) for position, cells in filled if 2 * len(cells) > typical]
+    for place, (position, cells) in enumerate(wide[:-1]):
+        if not _is_title(cells, [later for _, later in wide[place + 1 :]]):
+            return position
+    return wide[-1][0]
+
+
+def _filled(row: Row) -> dict[int, str]:
+    return {position: cell.strip() for position, cell in enumerate(row) if cell and cell.strip()}
+
+
+def _is_title(cells: dict[int, str], below: list[dict[int, str]]) -> bool:
+    """Whether a row such as "Exported, 2024-01-31" has a better header under it."""
+    labelled = next(iter(cells.values())).endswith(":") or any(map(_FIGURE.fullmatch, cells.values()))
+    for place, rival in enumerate(below[:10]):
+        if len(rival) > len(cells) or (len(rival) == len(cells) and labelled):
+            recurs = any(row.get(column) == cell for row in below[place + 1 :] for column, cell in rival.items())
+            if not recurs and not any(re.search("^[^a-zA-Z]*[0-9][^a-zA-Z]*$", cell) for cell in rival.values()):
+                return place + 1 < len(below) and (labelled or 0 in cells)
+            if len(rival) > len(cells):
+                return False
+    return False
+
+
+def trim(header: Row, body: pl.DataFrame, rows_above: int) -> tuple[pl.DataFrame, list[Finding]]:
+    """The text cells under a header as a table: named columns, and only the rows that are records."""
+    findings = []
+    if rows_above:
+        message = f"Skipped {count(rows_above, 'row')} above the header."
+        findings.append(Finding("title_rows", message, details={"rows": rows_above}))
+    named = _filled(header)
+    kept = [
+        position
+        for position, column in enumerate(body.get_columns())
+        if position in named or not _is_blank(column).all()
+    ]
+    headers = [named.get(position, "") for position in kept]
+    body = body[:, kept]
+    height = body.height
+    body = _without(body, [_is_blank] * body.width)
+    if empty := height - body.height:
+        findings.append(Finding("empty_rows", f"Skipped {count(empty, 'empty row')}.", details={"rows": empty}))
+    height = body.height
+    body = _without(body, [partial(_repeats, header[position] if position in named else None) for position in kept])
+    if repeats := height - body.height:
+        message = f"Skipped {count(repeats, 'row')} that repeat the header."
+        findings.append(Finding("repeated_headers", message, details={"rows": repeats}))
+    height = body.height
+    while body.height > max(1, height - _FOOT_ROWS) and _ends_in_footer(body):
+        body = body.head(-1)
+    if footers := height - body.height:
+        message = f"Skipped {count(footers, 'row')} of totals or notes under the table."
+        findings.append(Finding("footer_rows", message, severity="warning", details={"rows": footers}))
+    body.columns = list(unique_headers(headers))
+    return body, [*findings, *repeated_names(headers)]
+
+
+def repeated_names(headers: Sequence[object]) -> list[Finding]:
+    repeated = [name for name, uses in Counter(tidy(str(header)) for header in headers).items() if name and uses > 1]
+    if not repeated:
+        return []
+    message = f"More than one column is called {listing(repeated)}; the later ones end in _2, _3 and so on."
+    return [Finding("repeated_column_names", message, severity="warning")]
+
+
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars(" \t\r\n\xa0\x1a").fill_null("") == ""
+
+
+def _repeats(header: str | None, cells: pl.Series) -> pl.Series:
+    return _is_blank(cells) if header is None else cells.eq_missing(header) | cells.eq_missing(f"\ufeff{header}")
+
+
+def _without(body: pl.DataFrame, tests: Sequence[Callable[[pl.Series], pl.Series]]) -> pl.DataFrame:
+    """Drops the rows where each column passes its test. Usually the first column rules out all of them."""
+    rows = None
+    for column, test in zip(body.get_columns(), tests, strict=True):
+        rows = test(column).arg_true() if rows is None else rows.filter(test(column.gather(rows)))
+        if rows.is_empty():
+            return body
+    return body if rows is None else body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False))
+
+
+def _ends_in_footer(body: pl.DataFrame) -> bool:
+    """Whether the last row is a total or a note. A customer called Total has a full row like any other."""
+    cells = _filled(body.row(-1))
+    if not cells:
+        return False
+    place, first = next(iter(cells.items()))
+    above = body.head(min(HEAD_ROWS, max(1, body.height - _FOOT_ROWS, body.height // 2))).get_columns()
+    gap = any(position not in cells and not _is_blank(column).any() for position, column in enumerate(above))
+    worded = [cell for cell in cells.values() if not _FIGURE.fullmatch(cell) and fold(cell) not in MISSING]
+    if worded and _TOTAL.fullmatch(fold(worded[0])):
+        recurs = any((column.head(-1) == worded[0]).any() for column in body.get_columns())
+        return not recurs and (gap or len(worded) == 1)
+    if not gap:
+        return False
+    if len(cells) == 1 and place == 0 and worded:
+        return bool(re.search(r"[\s:]|^[-=*#_]+$", first)) and (body.width > 2 or not above[0].str.contains(" ").any())
+    return not worded and body.height > 3 and _sums(body, cells)
+
+
+def _sums(body: pl.DataFrame, cells: dict[int, str]) -> bool:
+    """Whether most of the last row's figures are the sums of those above, and larger than any of them."""
+    hits = 0
+    for position in cells:
+        readings = (read_numbers(body.to_series(position), DecimalHints(mark)).values for mark in ".,")
+        for values in (reading.cast(pl.Float64).fill_null(0).fill_nan(0) for reading in readings):
+            last, rest = values[-1], values.head(-1)
+            if (rest != 0).sum() > 2 and (rest < last).all() and math.isclose(last, rest.sum(), rel_tol=1e-4):
+                hits += 1
+                break
+    return 2 * hits > len(cells)

@@ -1,0 +1,130 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency and percent signs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from churnlens.errors import ColumnError
+from churnlens.wording import option
+
+_CURRENCY = (
+    r"(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR)"
+    r"|kr\.?|zł|Kč|Rs\.?"
+)
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+# Groups of two are the Indian way: 1,23,456.
+_WITH_POINT = rf"^-?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}$"
+_WITH_COMMA = rf"^-?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:,[0-9]+)?|,[0-9]+){_EXPONENT}$"
+_EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_SPACED = r"^-?[1-9][0-9]{0,2}(?:[\s'’][0-9]{3})+(?:[.,][0-9]+)?$"
+
+
+@dataclass(frozen=True)
+class DecimalHints:
+    """What decides whether 1,234 and 1.234 are over a thousand, when the column itself does not."""
+
+    stated: str | None = None
+    trained: str | None = None
+    in_other_columns: Callable[[], set[str]] = set
+    point_in_doubt: bool = False
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series
+    decimal: str | None = None
+    percent: bool = False
+
+
+def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
+    """Null where a cell is no number. Only what Polars cannot cast is cleaned, and each distinct spelling once."""
+    if not text.head(64).str.contains(".", literal=True).any():
+        whole = text.cast(pl.Int64, strict=False)
+        if whole.null_count() == text.null_count():
+            return Numbers(whole)
+    plain = text.cast(pl.Float64, strict=False)
+    odd = text.filter(plain.is_null()).unique().drop_nulls() if plain.null_count() > text.null_count() else text.clear()
+    if hints.stated != "," and not odd.str.contains(r"[0-9\p{Sc}]").any() and decimal_marks([text]) == {"."}:
+        return Numbers(plain)
+    distinct = text.unique().drop_nulls()
+    bare = _bare(distinct)
+    mark = hints.stated or _settle_mark(bare, hints)
+    as_point = bare.str.replace_all(",", "", literal=True)
+    as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    readings = [
+        pl.when(bare.str.contains(_WITH_POINT)).then(as_point),
+        pl.when(bare.str.contains(_WITH_COMMA)).then(as_comma),
+    ]
+    digits = pl.select(pl.coalesce(readings[::-1] if mark == "," else readings)).to_series()
+    values = digits.cast(pl.Float64, strict=False)
+    signed = distinct.str.contains("%", literal=True) & values.is_not_null()
+    # Beside a plain 15, "12%" is 12 with a stray sign.
+    percent = signed.any() and not (values.filter(~signed).abs() > 1).any()
+    if percent:
+        values = (digits + "e-2").cast(pl.Float64, strict=False).zip_with(signed, values)
+    cells = text.replace_strict(distinct, values, default=None) if len(distinct) else plain
+    return Numbers(cells, mark if hints.stated or bare.str.contains(",", literal=True).any() else None, percent)
+
+
+def count_numbers(text: pl.Series) -> int:
+    """How many cells are numbers under either decimal mark."""
+    return int(_bare(text).str.contains(f"{_WITH_POINT}|{_WITH_COMMA}").sum())
+
+
+def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
+    """The decimal marks that the first cells of these columns prove."""
+    marks = set()
+    for column in columns:
+        if column.dtype == pl.String:
+            head = column.head(500)
+            if head.str.contains(r"^-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$").any():
+                marks.add(".")
+            else:
+                marks |= _proven_marks(_bare(head))
+    return marks
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without currency, percent sign and spaces, and with any minus in front."""
+    cell = (
+        pl.first()
+        .str.replace_all(r"[−–]", "-")
+        .str.replace(r"^\s*\p{Sc}\s*-\s*$|^\s*-\s*\p{Sc}\s*$", "0")  # zero in a spreadsheet's accounting format
+        .str.replace(_CURRENCY, "")
+        .str.replace_all(r"^[\s'\u200b\u200e\ufeff]+|[\s%\u200b\u200e]+$", "")
+        .str.replace(r"^\(\s*(.*?)\s*\)$|^(.*[0-9])-$|^-\s+(.*)$", "-${1}${2}${3}")
+        .str.strip_prefix("+")
+    )
+    ungrouped = pl.when(pl.first().str.contains(_SPACED)).then(pl.first().str.replace_all(r"[\s'’]", ""))
+    return text.to_frame().select(cell).select(ungrouped.otherwise(pl.first())).to_series()
+
+
+def _proven_marks(bare: pl.Series) -> set[str]:
+    point, comma = bare.str.contains(_WITH_POINT), bare.str.contains(_WITH_COMMA)
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+
+def _settle_mark(bare: pl.Series, hints: DecimalHints) -> str | None:
+    marks = _proven_marks(bare)
+    if len(marks) == 1:
+        return marks.pop()
+    doubtful = bare.filter(bare.str.contains(_EITHER)).sort()
+    if doubtful.is_empty():
+        return None
+    commas = doubtful.str.contains(",", literal=True).any()
+    if not marks:
+        # Whoever writes 1.200 beside 950 is not padding decimals.
+        grouped = doubtful.str.ends_with("0").any() and bare.str.contains(r"^-?[1-9][0-9]{1,2}$").any()
+        elsewhere = hints.in_other_columns()
+        if len(elsewhere) == 1:
+            return next(iter(elsewhere))
+        if hints.trained:
+            return hints.trained
+        if not (commas or hints.point_in_doubt or grouped):
+            return "."
+    example = doubtful[0]
+    raise ColumnError(
+        f"Column {bare.name!r} holds {example!r}, which could be {example.replace(',', '').replace('.', '')} or "
+        f"{example.replace(',', '.')}. State the decimal mark, '.' or ',', with {option('decimal')}."
+    )

@@ -1,0 +1,156 @@
+"""Which rows are the event: chosen by meaning, never by sort order."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from churnlens.arrays import BLANK, Bools
+from churnlens.errors import LabelError
+from churnlens.findings import Finding
+from churnlens.tables.categories import Encoded, encode, read_category
+from churnlens.tables.columns import is_opaque
+from churnlens.tables.frames import to_series
+from churnlens.tables.schema import to_array
+from churnlens.tables.spelling import MISSING, TRUTH, LevelIndex, fold, words
+from churnlens.wording import count, listing, option
+
+_LEAVING = re.compile(
+    r"(?:is|has)?(?:churn\w*|attri(?:t|ted|tion|te)|left|leave[rs]?|leavers|leaving|exit(?:ed)?|cancel\w*|lost|laps(?:e|ed)"
+    r"|inactiv[eo]|inactif|inaktiv|closed|terminat\w+|unsubscribed?|defect(?:ed|or|ion)|depart(?:ed|ure)|dropout|dropped"
+    r"|gone|quit|expired|former|deactivated|disconnected|dormant|gekundigt|abgewandert|resilie|parti|perdu|baja)"
+)
+_STAYING = re.compile(
+    r"(?:is|has)?(?:stay\w*|retain\w*|retention|renew\w*|activ[eo]|actif|aktiv|existing|current|loyal|remain\w*|kept"
+    r"|return(?:s|ed|ing|er|customer)?|\w*again|repeat\w*|repurchase[ds]?|reorder(?:ed)?|rebuy|surviv\w+|alive|continu\w+"
+    r"|subscribed|still|back|geblieben|reste|fidele)"
+)
+_NEGATIONS = {"not", "no", "non", "never", "didn", "didnt", "won", "wont", "nicht", "kein", "pas", "without", "false"}
+_NEGATING_PREFIX = re.compile("^(?:not|non|no|un)")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`events` is False where the outcome is blank. `negative` is "the rest" if there are more than two classes."""
+
+    column: str
+    positive: str
+    negative: str
+    events: Bools
+    known: Bools
+    findings: tuple[Finding, ...] = ()
+
+
+def read_outcome(
+    values: Any, column: str, wanted: object | None, *, churn_job: bool, both_classes: bool = True
+) -> Outcome:
+    """`values` is a column of a Table's frame or any one-dimensional array-like.
+
+    >>> read_outcome(["stayed", "Churned ", "n/a"], "status", None, churn_job=True).events.tolist()
+    [False, True, False]
+    """
+    flag = option("churned" if churn_job else "positive")
+    classes, rows, known = _classes(values, column, wanted)
+    if not classes:
+        raise LabelError(f"Column {column!r} holds no outcomes: all of it is blank.")
+    if both_classes and len(classes) == 1:
+        blanks = "" if known.all() else " Blank cells are unknown outcomes: fill them in if they mean the other class."
+        raise LabelError(
+            f"Column {column!r} has only one class, {classes[0]!r}. Rows of both outcomes are needed.{blanks}"
+        )
+    findings = []
+    if wanted is None:
+        positive = _by_meaning(classes, column, churn_job, flag)
+        message = f"The event is {column!r} = {positive!r}. Choose another value with {flag}."
+        findings.append(Finding("event_chosen", message, column, details={"positive": positive}))
+    elif (code := LevelIndex(classes).code(str(wanted))) >= 0:
+        positive = classes[code]
+    elif len(classes) == 1:
+        positive = str(wanted)
+    else:
+        raise LabelError(f"Column {column!r} never holds {wanted!r}. Give {flag} one of {listing(classes, 10, 'or')}.")
+    others = [label for label in classes if label != positive]
+    if len(others) > 1:
+        message = f"Column {column!r} has {len(classes):,} values: {positive!r} stands against {listing(others)}."
+        findings.append(Finding("classes_combined", message, column))
+    if blank := len(known) - int(np.count_nonzero(known)):
+        message = f"Column {column!r} gives no outcome for {count(blank, 'row')}, which count as neither class."
+        findings.append(Finding("blank_outcomes", message, column, "warning", {"rows": blank}))
+    if positive not in classes:
+        events = np.zeros_like(known)
+    elif rows.dtype == bool:
+        events = rows if TRUTH[fold(positive)] else known & ~rows
+    else:
+        events = rows == classes.index(positive)
+    return Outcome(column, positive, others[0] if len(others) == 1 else "the rest", events, known, tuple(findings))
+
+
+def _classes(values: Any, column: str, wanted: object | None) -> tuple[list[str], Any, Bools]:
+    """The classes present; each row's position among them, or for 0 and 1 whether it is 1; and which rows have one."""
+    if not (type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "biuf"):
+        values = to_series(values, column)
+        if is_opaque(values):
+            raise LabelError(f"Column {column!r} must hold one plain value for each row.")
+        if (
+            values.dtype.is_integer() or values.dtype.is_float() or values.dtype == pl.Boolean
+        ) and not values.has_nulls():
+            values = values.to_numpy()
+    if isinstance(values, np.ndarray):
+        ones = values if values.dtype == bool else values == 1
+        events = np.count_nonzero(ones)
+        if values.dtype == bool or np.count_nonzero(values != 0) == events:
+            names = ("False", "True") if values.dtype == bool else ("0", "1")
+            present = [name for name, rows in zip(names, (len(ones) - events, events), strict=True) if rows]
+            return present, ones, np.ones(len(ones), bool)
+    encoded = encode(to_series(values))
+    if encoded is None:
+        raise LabelError(f"Column {column!r} has too many different values to be an outcome. Name another column.")
+    typed = read_category(encoded)
+    named = None if wanted is None else fold(str(wanted))
+    levels = typed.type.levels
+    if any(fold(level) in MISSING and fold(level) != named for level in levels):
+        labels = [None if fold(level) in MISSING and fold(level) != named else level for level in levels]
+        kept = [label for label in labels if label is not None]
+        typed = read_category(Encoded(kept, Encoded(list(levels), typed.values).relabelled(labels, kept)))
+    codes = to_array(typed.values, typed.type)
+    return list(typed.type.levels), codes, codes != BLANK
+
+
+def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str) -> str:
+    means = "that the customer left" if churn_job else "the event"
+    question = f"Name the value that means {means} with {flag}."
+    if len(classes) > 2:
+        raise LabelError(f"Column {column!r} has {len(classes):,} values, not two: {listing(classes)}. {question}")
+    leaving = [label for label in classes if _reads_as_leaving(label) is True]
+    if len(leaving) == 1:
+        return leaving[0]
+    if len(classes) == 1 and _reads_as_leaving(classes[0]) is False:
+        return "churned"
+    truths = {(TRUTH | {"-1": False, "positive": True, "negative": False}).get(fold(label)): label for label in classes}
+    if None in truths or len(truths) < len(classes):
+        raise LabelError(f"Column {column!r} holds {listing(classes)}, and it is not clear which is which. {question}")
+    if churn_job and _reads_as_leaving(column) is False:
+        raise LabelError(
+            f"The name {column!r} reads as staying, so of {listing(classes)} the churners may be "
+            f"{truths.get(False, 'the others')!r}. {question}"
+        )
+    return truths.get(True) or {"0": "1", "no": "Yes"}.get(fold(classes[0]), "True")
+
+
+def _reads_as_leaving(text: str) -> bool | None:
+    """True for leaving, False for staying, None for neither.
+
+    >>> [_reads_as_leaving(text) for text in ("Attrited Customer", "not_churned", "nonrenewal", "boughtAgain", "y")]
+    [True, False, True, False, None]
+    """
+    parts = words(text)
+    for pattern, meaning in ((_LEAVING, True), (_STAYING, False)):
+        for place, word in enumerate(parts):
+            if pattern.fullmatch(word):
+                return meaning == _NEGATIONS.isdisjoint([*parts[:place], *parts[place + 1 :][-1:]])
+            if pattern.fullmatch(_NEGATING_PREFIX.sub("", word)):
+                return not meaning
+    return None

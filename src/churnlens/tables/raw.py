@@ -1,0 +1,169 @@
+"""A table whose layout is settled and whose types are not: columns are read and typed only when asked for."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import polars as pl
+
+from churnlens.errors import ColumnError, DataError, FileError
+from churnlens.findings import Finding
+from churnlens.tables.columns import Hints, conform, settle
+from churnlens.tables.numbers import DecimalHints, decimal_marks
+from churnlens.tables.schema import ColumnType, Kind, ReadOptions, Table, TypedColumn
+from churnlens.tables.spelling import fold
+from churnlens.threads import cores
+from churnlens.wording import listing, option
+
+_ROWS_WORTH_THREADS = 50_000
+
+Cells = pl.DataFrame | pl.LazyFrame | Mapping[str, Callable[[], pl.Series]]
+
+
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """`name` is for messages. `point_in_doubt` marks a source, such as a file with semicolons, where 1.234 may be 1234."""
+
+    name: str
+    columns: tuple[str, ...]
+    cells: Cells = field(repr=False)
+    options: ReadOptions = field(default_factory=ReadOptions, repr=False)
+    findings: tuple[Finding, ...] = ()
+    point_in_doubt: bool = False
+
+    def find(self, wanted: str, option_name: str | None = None) -> str:
+        """The column of that name: exact, or else ignoring case, spaces and Unicode form."""
+        matches = match_names(wanted, self.columns)
+        if len(matches) == 1:
+            return matches[0]
+        given = f" (given as {option(option_name)})" if option_name else ""
+        if matches:
+            raise ColumnError(f"{wanted!r}{given} could be {listing(matches, last='or')}. Spell it exactly.")
+        raise ColumnError(f"There is no column {wanted!r}{given} in {self.name}. {self._suggestion(wanted)}")
+
+    def has(self, wanted: str) -> bool:
+        return len(match_names(wanted, self.columns)) == 1
+
+    def typed(self, columns: Sequence[str] | None = None, kinds: Mapping[str, Kind] = {}) -> Table:
+        """Settles the types of just these columns, by default all; `kinds` forces some."""
+        names = self.columns if columns is None else [self.find(name) for name in columns]
+        forced = {self.find(name): kind for name, kind in kinds.items()}
+        cells = self.read(names)
+        if cells and cells[0].is_empty():
+            raise DataError(f"There are no rows in {self.name}, only a header.")
+        return self._table(cells, lambda values: settle(values, forced.get(values.name), self._hints))
+
+    def conformed(self, types: Mapping[str, ColumnType]) -> Table:
+        """A file to be scored, read with a model's types and under the model's names."""
+        sources = self._sources(types)
+        read = {values.name: values for values in self.read(sources.values())}
+        cells = [read[source].alias(name) for name, source in sources.items()]
+        table = self._table(cells, lambda values: conform(values, types[values.name], self._hints))
+        return table if cells else replace(table, frame=pl.DataFrame(height=len(self.read(self.columns[:1])[0])))
+
+    def batches(self, types: Mapping[str, ColumnType], rows: int) -> Iterator[Table]:
+        """`conformed` in pieces, at least one. Parquet is streamed."""
+        if not isinstance(self.cells, pl.LazyFrame) or not types:
+            whole = self.conformed(types)
+            for start in range(0, max(whole.frame.height, 1), rows):
+                yield replace(whole, frame=whole.frame.slice(start, rows))
+            return
+        sources = self._sources(types)
+        needed = self.cells.select(pl.nth(self.columns.index(name)) for name in dict.fromkeys(sources.values()))
+        with reading(self.name):
+            height = needed.select(pl.len()).collect().item()
+        # Slices, because Polars would read ahead of a slow consumer of its batches.
+        for start in range(0, max(height, 1), rows):
+            with reading(self.name):
+                piece = needed.slice(start, rows).collect()
+            table = replace(self, columns=tuple(piece.columns), cells=piece).conformed(types)
+            # A piece may be too short to show the order of day and month that an earlier one showed.
+            orders = {f.column: f.details["format"] for f in table.findings if f.code == "date_order"}
+            yield table
+            types = {name: replace(t, date_format=orders[name]) if name in orders else t for name, t in types.items()}
+
+    def scan(self) -> pl.LazyFrame:
+        """Cleaned headers and the source's own types."""
+        if isinstance(self.cells, pl.DataFrame | pl.LazyFrame):
+            return self.cells.lazy()
+        return pl.DataFrame(self.read(self.columns)).lazy()
+
+    def read(self, columns: Iterable[str]) -> list[pl.Series]:
+        """The cells of these exactly named columns, in the source's own types."""
+        names = list(dict.fromkeys(columns))
+        if isinstance(self.cells, pl.DataFrame):
+            return [self.cells.get_column(name) for name in names]
+        if isinstance(self.cells, pl.LazyFrame):
+            # By position, because Polars takes a name such as "*" for a pattern.
+            with reading(self.name):
+                return self.cells.select(pl.nth(self.columns.index(name)) for name in names).collect().get_columns()
+        return [self.cells[name]().alias(name) for name in names]
+
+    @cached_property
+    def _hints(self) -> Hints:
+        cells, marks = self.cells, []
+
+        def in_other_columns() -> set[str]:
+            if not marks:
+                marks.append(decimal_marks(cells.get_columns() if isinstance(cells, pl.DataFrame) else []))
+            return marks[0]
+
+        decimal = DecimalHints(self.options.decimal, None, in_other_columns, self.point_in_doubt)
+        return Hints(decimal, self.options.date_format)
+
+    def _sources(self, wanted: Iterable[str]) -> dict[str, str]:
+        if absent := [name for name in wanted if not match_names(name, self.columns)]:
+            raise ColumnError(
+                f"The model needs {listing(absent, most=50)}, which {self.name} lacks. {self._suggestion(absent[0])}"
+            )
+        return {name: self.find(name) for name in wanted}
+
+    def _suggestion(self, wanted: str) -> str:
+        folded = {fold(name): name for name in self.columns}
+        if nearest := get_close_matches(fold(str(wanted)), folded, n=1):
+            return f"Did you mean {folded[nearest[0]]!r}?"
+        return f"Its columns are {listing([name[:60] for name in self.columns], most=25)}."
+
+    def _table(self, cells: list[pl.Series], convert: Callable[[pl.Series], TypedColumn]) -> Table:
+        if len(cells) > 1 and len(cells[0]) >= _ROWS_WORTH_THREADS:
+            # Not `in_threads`, which loads SciPy in order to limit its BLAS.
+            context = copy_context()
+            with ThreadPoolExecutor(cores()) as pool:
+                typed = list(pool.map(lambda values: context.copy().run(convert, values), cells))
+        else:
+            typed = [convert(values) for values in cells]
+        named = {values.name: column for values, column in zip(cells, typed, strict=True)}
+        return Table(
+            self.name,
+            pl.DataFrame([column.values.alias(name) for name, column in named.items()]),
+            {name: column.type for name, column in named.items()},
+            (*self.findings, *(finding for column in typed for finding in column.findings)),
+        )
+
+
+def match_names(wanted: str, names: Sequence[str]) -> list[str]:
+    """The names that `wanted` may mean, by the strictest comparison that finds any."""
+    if wanted in names:
+        return [wanted]
+    key = fold(str(wanted))
+    return [name for name in names if fold(name) == key] or [
+        name for name in names if _squeezed(fold(name)) == _squeezed(key)
+    ]
+
+
+def _squeezed(key: str) -> str:
+    return key.replace(" ", "").replace("_", "")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns what a damaged or unreachable file raises into a FileError."""
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise FileError(f"Cannot read {name}: {cause}") from None

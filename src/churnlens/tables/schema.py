@@ -1,0 +1,99 @@
+"""The records that the reader takes and gives, and its limits."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from churnlens.arrays import BLANK, UNSEEN
+from churnlens.errors import ColumnError, LimitError, OptionError
+from churnlens.findings import Finding
+from churnlens.tables.spelling import LevelIndex
+from churnlens.wording import option
+
+MAX_COLUMNS = 5_000
+MAX_LEVELS = 100_000
+MICROSECONDS_A_DAY = 86_400_000_000
+
+# A path, a glob, a database URI, a Polars, pandas or Arrow table, or a dict of columns.
+Source: TypeAlias = Any
+Kind: TypeAlias = Literal["number", "category", "date", "text"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user may state about a source. Whatever is None is worked out from the source itself."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    date_format: str | None = None
+    decimal: str | None = None
+    query: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column was read. `date_format` and `decimal` settle an otherwise ambiguous file to be scored."""
+
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    date_format: str | None = None
+    decimal: str | None = None
+
+    @cached_property
+    def index(self) -> LevelIndex:
+        return LevelIndex(self.levels)
+
+
+@dataclass(frozen=True)
+class TypedColumn:
+    values: pl.Series
+    type: ColumnType
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Clean columns: numbers are finite or null, categories are Enums, times are UTC, and text is as it came."""
+
+    name: str
+    frame: pl.DataFrame
+    types: Mapping[str, ColumnType]
+    findings: tuple[Finding, ...] = ()
+
+    def arrays(self, columns: Iterable[str] | None = None) -> dict[str, NDArray[Any]]:
+        """The columns, by default all but text, as `churnlens.arrays.Columns`. Floats share the frame's memory."""
+        if columns is None:
+            columns = [name for name, column in self.types.items() if column.kind != "text"]
+        return {name: to_array(self.frame.get_column(name), self.types[name]) for name in columns}
+
+
+def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
+    if column.kind == "number":
+        return values.to_numpy().astype(np.float64, copy=False)
+    if column.kind == "date":
+        ticks = values.to_physical().to_numpy().astype(np.float64)
+        return ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY
+    if column.kind == "text":
+        raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
+    positions = values.to_physical()
+    if positions.has_nulls():
+        positions = positions.cast(pl.Int32).fill_null(BLANK)
+    codes = positions.to_numpy().astype(np.int32)
+    if codes.max(initial=BLANK) >= len(column.levels):
+        codes[codes >= len(column.levels)] = UNSEEN
+    return codes
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MAX_COLUMNS:
+        raise LimitError(f"There are {width:,} columns in {name}; the limit is {MAX_COLUMNS:,}. Export fewer.")
