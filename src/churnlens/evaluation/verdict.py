@@ -1,0 +1,107 @@
+"""A judgement in plain sentences."""
+
+import math
+from collections.abc import Iterator
+
+from churnlens.evaluation.calibration import Calibration
+from churnlens.evaluation.comparison import MAJORITY, RANDOM, Comparison
+from churnlens.evaluation.confusion import typed
+from churnlens.evaluation.decision import Decision
+from churnlens.evaluation.discrimination import auc_band
+from churnlens.evaluation.goal import Goal
+from churnlens.evaluation.intervals import Estimate
+from churnlens.wording import count, money, percent, printable
+
+
+def ranking_sentence(area: Estimate) -> str:
+    if math.isnan(area.estimate):
+        return "The AUC is undefined, because every customer has the same outcome."
+    reach = "" if math.isnan(area.low) else f" (95% range {area.low:.3f} to {area.high:.3f})"
+    if area.low <= 0.5 <= area.high or area.estimate <= 0.5:
+        return f"AUC {area.estimate:.3f}{reach}: {'worse' if area.high < 0.5 else 'not clearly better'} than chance."
+    return f"AUC {area.estimate:.3f}{reach}: {auc_band(area.estimate)}, by the usual rule of thumb."
+
+
+def calibration_sentence(fit: Calibration) -> str:
+    rates = f"{percent(fit.mean_score)} predicted, {percent(fit.observed_rate)} observed"
+    faults = {
+        "too high": fit.in_the_large_high < 0 and fit.in_the_large < -0.1,
+        "too low": fit.in_the_large_low > 0 and fit.in_the_large > 0.1,
+        "too extreme": fit.slope_high < 1 and fit.slope < 0.9,
+        "too cautious": fit.slope_low > 1 and fit.slope > 1.1,
+    }
+    if math.isnan(fit.slope):
+        return f"On average: {rates}."
+    found = " and ".join(fault for fault, present in faults.items() if present)
+    return f"The probabilities {f'are {found}' if found else 'show no clear bias'}: {rates}, slope {fit.slope:.2f}."
+
+
+def _reason(chosen: Decision, goal: Goal) -> str:
+    return {
+        "break_even": "At break-even",
+        "tuned": "At the line that earned most",
+        "capacity": "Within the capacity",
+        "budget": f"Within the budget of {money(goal.budget)}",
+        "default": "With no money or capacity given, in the top 10%",
+        "threshold": "At the given threshold",
+        "recall": f"For a recall of {percent(goal.recall)}",
+        "precision": f"For a precision of {percent(goal.precision)}",
+        "false_alarm": f"For a false-alarm rate within {percent(goal.false_alarm)}",
+        "youden": "At Youden's threshold",
+    }[chosen.rule]
+
+
+def decision_sentences(chosen: Decision, goal: Goal, noun: str) -> Iterator[str]:
+    if not chosen.contacted:
+        why = {
+            "break_even": "No customer is worth contacting on these terms",
+            "tuned": "No threshold earns more than contacting nobody",
+            "precision": f"No threshold reaches a precision of {percent(goal.precision)}",
+        }
+        yield f"{why.get(chosen.rule, f'{_reason(chosen, goal)} nobody is flagged')}, so precision is undefined."
+        return
+    line = f"{'score' if chosen.ranked_by == 'score' else 'expected gain'} >= {typed(chosen.threshold)}"
+    if chosen.tied_share < 1:
+        line += f", taking {percent(chosen.tied_share)} of those tied at the line"
+    reached = f"{percent(chosen.precision)} of them are {noun}"
+    if not math.isnan(chosen.recall):
+        reached += f", {chosen.lift:.1f} times the average, and they include {percent(chosen.recall)} of all {noun}"
+    yield f"{_reason(chosen, goal)} ({line}): {count(chosen.contacted, 'customer')} flagged; {reached}."
+    if goal.payoff is None:
+        return
+    yield (
+        f"The payoff on these customers is {money(chosen.payoff)} (95% range {money(chosen.payoff_low)} to "
+        f"{money(chosen.payoff_high)}), against {money(chosen.payoff_nobody)} for contacting nobody and "
+        f"{money(chosen.payoff_everybody)} for contacting everybody."
+    )
+    if chosen.tuned and money(chosen.payoff) != money(chosen.payoff_in_sample):
+        yield (
+            "That counts each customer under a threshold tuned on the others; "
+            f"on the customers that it was tuned on, the threshold shows {money(chosen.payoff_in_sample)}."
+        )
+    if chosen.break_even_save_rate > 1:
+        yield "The list would not pay for itself even if the offer saved everyone."
+    elif chosen.break_even_save_rate > 0:
+        yield (
+            f"It breaks even if the offer saves {percent(chosen.break_even_save_rate)} of the {noun} it reaches; "
+            f"{percent(goal.payoff.save_rate)} is assumed."
+        )
+
+
+def comparison_sentence(result: Comparison, noun: str) -> str:
+    rival = {RANDOM: RANDOM, MAJORITY: f"the {MAJORITY}"}.get(result.rival, printable(result.rival))
+    opening = {"better": "Better than", "worse": "Worse than"}.get(result.verdict, "No clear difference from")
+    if result.measure == "accuracy":
+        return f"Accuracy is {percent(result.ours)}, and {rival} gets {percent(result.theirs)} with no scores at all."
+    if result.measure == "payoff":
+        gap = f"payoff {money(result.ours)} against {money(result.theirs)}"
+        reach = f"{money(result.low)} to {money(result.high)}"
+    else:
+        gap = f"{result.ours:,.0f} {noun} reached against {result.theirs:,.0f} with as many contacts"
+        reach = f"{result.low:z,.0f} to {result.high:z,.0f}"
+    sentence = f"{opening} {rival}: {gap} (95% range of the difference {reach})"
+    if result.rival in (RANDOM, MAJORITY) or result.auc_verdict == "undefined":
+        return f"{sentence}."
+    overall = "no clear difference" if result.auc_verdict == "no clear difference" else result.auc_verdict
+    area = result.rival_auc + result.auc_difference
+    return f"{sentence}; over all thresholds, {overall} (AUC {area:.3f} against {result.rival_auc:.3f})."
