@@ -7,14 +7,16 @@ from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 if TYPE_CHECKING:
-    pass
+    from churnlens.api.logistic import logistic
+    from churnlens.findings import Finding
 
 # Loaded on first use, so that `churnlens --help` does not wait for NumPy and Polars.
 _HOMES = {
+    "logistic": "churnlens.api.logistic",
     "Finding": "churnlens.findings",
 }
 
-__all__ = ["ChurnlensError", "__version__"]
+__all__ = ["ChurnlensError", "Finding", "__version__", "logistic"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
-"""Names for the array types that the steps pass to each other."""
+"""The arrays that the steps pass to each other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,3 +17,27 @@ Columns: TypeAlias = Mapping[str, NDArray[Any]]
 # Negative, so that a lookup table with two extra entries at its end serves them without a branch.
 BLANK = -1
 UNSEEN = -2
+
+
+class _Taken(Columns):
+    def __init__(self, columns: Columns, rows: Ints) -> None:
+        self.columns = columns
+        self.rows = rows
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name].take(self.rows)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+def take(columns: Columns, rows: slice | Ints) -> Columns:
+    """Some rows of each column, fetched only when a column is read, so that folds never copy a table."""
+    if isinstance(columns, _Taken):
+        return _Taken(columns.columns, columns.rows[rows])
+    if isinstance(rows, slice):
+        return {name: values[rows] for name, values in columns.items()}
+    return _Taken(columns, rows)

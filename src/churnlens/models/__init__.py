@@ -1,1 +1,1 @@
-""""""
+"""The kinds of model behind one interface; the model file, reasons, SQL and drift."""

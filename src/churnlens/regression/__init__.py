@@ -1,1 +1,1 @@
-""""""
+"""Formulas and encoding, inference, goodness of fit and term search."""

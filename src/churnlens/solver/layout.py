@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from churnlens.arrays import Floats, Ints
+from churnlens.arrays import Bools, Floats, Ints
 
 _CACHE_VALUES = 2**19
 _BLOCK_ROWS = (4096, 32768)
@@ -37,15 +37,17 @@ class Layout:
     widths: tuple[int | None, ...]  # per piece: None for a numeric column, else its number of dummies
     centres: Floats
     scales: Floats
+    unmeasured: Bools  # numeric columns that were constant in the sample: their scale of 1 is a guess
     bundles: tuple[tuple[int, ...], ...]  # positions of the pieces whose codes are merged into one
 
     @classmethod
     def plan(cls, sample: Sequence[Piece], rows: int) -> "Layout":
-        """A layout for `rows` rows, from a few of them. Any centre and scale give the same fit, so these need not be exact."""
+        """A layout for `rows` rows, from a few of them. Any centre and scale give the same fit."""
         numbers = [piece for piece in sample if not isinstance(piece, Dummies)]
         centres, scales = _robust_centre_and_scale(np.array(numbers, dtype=float, ndmin=2)[: len(numbers)])
         widths = tuple(piece.width if isinstance(piece, Dummies) else None for piece in sample)
-        return cls(widths, centres, scales, _bundle(widths, isqrt(min(rows, _BLOCK_ROWS[1]) // 2)))
+        bundles = _bundle(widths, isqrt(min(rows, _BLOCK_ROWS[1]) // 2))
+        return cls(widths, centres, np.where(scales > 0, scales, 1.0), scales == 0, bundles)
 
     @cached_property
     def starts(self) -> list[int]:
@@ -123,15 +125,14 @@ class Layout:
 
 
 def _robust_centre_and_scale(numbers: Floats) -> tuple[Floats, Floats]:
-    # Medians, because one sentinel such as 999999999 would drag a mean so far off that the other rows lose their digits.
+    # Medians, because one sentinel such as 999999999 drags a mean so far off that the other rows lose their digits.
     if not numbers.size:
         return np.zeros(len(numbers)), np.ones(len(numbers))
     rows = numbers.shape[1]
     centres = np.sort(numbers, axis=1)[:, rows // 2]
     gaps = np.sort(np.abs(numbers - centres[:, None]), axis=1)
     middle_of_nonzero = np.minimum(rows - (np.count_nonzero(gaps, axis=1) + 1) // 2, rows - 1)
-    scales = gaps[np.arange(len(gaps)), middle_of_nonzero]
-    return centres, np.where(scales > 0, scales, 1.0)
+    return centres, gaps[np.arange(len(gaps)), middle_of_nonzero]
 
 
 def _bundle(widths: Sequence[int | None], most_levels: int) -> tuple[tuple[int, ...], ...]:

@@ -13,8 +13,8 @@ from churnlens.solver.linear_algebra import independent_columns, inverse
 from churnlens.solver.newton import Objective, Status, maximise
 from churnlens.threads import single_blas_thread
 
-# The Newton decrement at which a fit stops, per unit of weight: logits are then within about 1e-9 of their peak.
-PRECISION = 1e-19
+# The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
+PRECISION = 1e-23
 
 
 @dataclass(frozen=True)
@@ -92,19 +92,24 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
             PRECISION * rows.totals.weight,
             curvature=borrowed,
             first=None if sample else first,
-            runs_away=partial(_runs_away, gram, unit),
+            runs_away=partial(_runs_away, rows.layout, gram, unit),
         )
     direction = peak.step if peak.status == "separated" else None
     return Fit(rows.layout, peak.point, free, peak.value, peak.curvature, peak.status, direction)
 
 
-def _runs_away(gram: Floats, unit: float, step: Floats, decrement: float) -> bool:
+def _runs_away(layout: Layout, gram: Floats, unit: float, step: Floats, decrement: float) -> bool:
     """Nothing is left to gain, and yet the steps stay long: the rows that they move are already fitted perfectly.
 
     Both lengths are needed. Near-collinear columns take long steps that move no row, and one extreme value moves
     its row far with a tiny step.
     """
-    return decrement < 1e-8 * unit * min(1.0, step @ step, step @ gram @ step / unit) and np.abs(step).max() > 1e-4
+    if decrement > 1e-8 * unit:
+        return False
+    guessed = layout.numeric[layout.unmeasured]
+    stride = step.copy()
+    stride[guessed] *= np.sqrt(gram.diagonal()[guessed] / unit)
+    return stride @ stride > 1e-8 and decrement < 1e-8 * min(unit * (stride @ stride), step @ gram @ step)
 
 
 def _one_sided_dummies(rows: Sweeper) -> Floats:

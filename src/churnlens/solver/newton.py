@@ -66,7 +66,7 @@ def maximise(
         progress = decrement / earlier
         about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance
         wants_curvature = progress > _GOOD_PROGRESS or (exact and about_to_finish)
-        moved = _advance(objective, point, here, step, decrement, wants_curvature)
+        moved = advance(objective, point, here.value, step, decrement, wants_curvature)
         if moved is None and fresh:
             break
         if moved is None:
@@ -80,15 +80,15 @@ def maximise(
     return Peak(point, here.value, curvature, status, step)
 
 
-def _advance(
-    objective: Objective, point: Floats, here: Sweep, step: Floats, decrement: float, curvature: bool
+def advance(
+    objective: Objective, point: Floats, value: float, step: Floats, decrement: float, curvature: bool
 ) -> tuple[Floats, Sweep] | None:
-    """The step, shortened until it goes uphill."""
+    """The step from `point`, where the objective is `value`, shortened until it goes uphill."""
     length = 1.0
     for _ in range(_MOST_SHORTENINGS):
         there = objective(point + length * step, curvature)
-        rise = there.value - here.value
-        if rise >= 1e-4 * length * decrement - _ROUNDING * abs(here.value):
+        rise = there.value - value
+        if rise >= 1e-4 * length * decrement - _ROUNDING * abs(value):
             return point + length * step, there
         parabola_peak = length * decrement / (2 * (length * decrement - rise)) if np.isfinite(rise) else 0
         length *= min(max(parabola_peak, 0.1), 0.5)

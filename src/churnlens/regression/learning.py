@@ -1,0 +1,192 @@
+"""From a formula's terms and the training rows to an encoding: levels, knots, and what stands in for a blank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from churnlens.arrays import Floats, take
+from churnlens.errors import FormulaError
+from churnlens.regression.expressions import Apply, Column, compute
+from churnlens.regression.factors import Factor, Levels, Number
+from churnlens.regression.formula import TermSpec, term_label
+from churnlens.regression.formula_factors import FactorSpec
+from churnlens.regression.sample import Sample
+from churnlens.regression.terms import Encoding, Term
+from churnlens.solver.design import spread_rows
+from churnlens.wording import listing, number
+
+BLANK_LABEL = "(blank)"
+OTHER_LABEL = "(other)"
+
+_ROWS_FOR_A_MEDIAN = 10_001
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """How the churn jobs keep every customer: rare levels are merged, and blanks get a term if there are enough."""
+
+    fewest_rows: float
+    most_levels: int = 200
+
+    @classmethod
+    def suited_to(cls, sample: Sample) -> "Pooling":
+        return cls(min(max(sample.size / 100, 3), 20))
+
+
+def learn_encoding(specs: Sequence[TermSpec], sample: Sample, pooling: Pooling | None = None) -> Encoding:
+    """Without `pooling` the rows must be complete, and the design is R's."""
+    factors = {spec: learn_factor(spec, sample, pooling) for spec in dict.fromkeys(f for term in specs for f in term)}
+    present = {frozenset(), *(frozenset(factor.label for factor in term) for term in specs)}
+    terms = []
+    for term in specs:
+        coded = []
+        for spec in term:
+            factor = factors[spec]
+            # R's rule: a baseline is dropped only where the term without this factor is there to absorb it.
+            if isinstance(factor, Levels) and frozenset(f.label for f in term if f is not spec) not in present:
+                factor = replace(factor, baseline=False)
+            coded.append(factor)
+        terms.append(Term(term_label(term), tuple(coded)))
+    if pooling:
+        numbers = [name for factor in factors.values() if isinstance(factor, Number) for name in factor.columns]
+        terms += blank_terms(list(dict.fromkeys(numbers)), sample, pooling)
+    return Encoding(terms)
+
+
+def blank_terms(numbers: Sequence[str], sample: Sample, pooling: Pooling) -> list[Term]:
+    """A 0/1 term for each column with enough blanks to learn what a blank means."""
+    terms = []
+    for name in numbers:
+        blank = np.isnan(sample.columns[name])
+        if (np.count_nonzero(blank) if sample.weights is None else sample.weights @ blank) >= pooling.fewest_rows:
+            label = f"{name} is blank"
+            terms.append(Term(label, (Number(label, Apply("blank", (Column(name),)), 0.0),)))
+    return terms
+
+
+def learn_factor(spec: FactorSpec, sample: Sample, pooling: Pooling | None) -> Factor:
+    categories = [name for name in spec.columns if sample.types[name].kind == "category"]
+    if not categories:
+        return _learn_number(spec, sample)
+    if spec.shape in ("plain", "category") and isinstance(spec.expression, Column):
+        return learn_levels(categories[0], sample, pooling, spec.baseline)
+    raise FormulaError(
+        f"The term {spec.label!r} needs numbers, but {categories[0]!r} is a category, with levels such as "
+        f"{listing(sample.types[categories[0]].levels[:3])}. Use that column on its own or in an interaction."
+    )
+
+
+def learn_levels(column: str, sample: Sample, pooling: Pooling | None, baseline: str | None = None) -> Levels:
+    """One group per level that occurs, in the column's order; with `pooling`, the rare ones share a group."""
+    names = [*sample.types[column].levels, BLANK_LABEL]
+    counts = sample.level_counts(column)
+    groups = [[level] for level in np.flatnonzero(counts).tolist()]
+    if pooling:
+        commonest = np.argsort(-counts, kind="stable")[: pooling.most_levels].tolist()
+        own = {commonest[0], *(level for level in commonest if counts[level] >= pooling.fewest_rows)}
+        rare = [level for (level,) in groups if level not in own]
+        groups = [group for group in groups if group[0] in own]
+        if counts[rare].sum() >= pooling.fewest_rows:
+            groups.append(rare)
+        else:  # too few to learn from even together
+            groups[groups.index(commonest[:1])].extend(rare)
+    labels = [
+        OTHER_LABEL if pooling and len(group) > 1 and group[0] not in own else names[group[0]] for group in groups
+    ]
+    if baseline is not None:
+        first = _baseline_place(column, labels, baseline, lenient=pooling is not None and baseline in names)
+        groups.insert(0, groups.pop(first))
+        labels.insert(0, labels.pop(first))
+    home = {level: place for place, group in enumerate(groups) for level in group}
+    *places, blank = (home.get(level) for level in range(len(names)))
+    sizes = np.array([counts[group].sum() for group in groups])
+    return Levels(column, tuple(labels), tuple((sizes / sizes.sum()).tolist()), tuple(places), blank)
+
+
+def _baseline_place(column: str, labels: Sequence[str], wanted: str, lenient: bool) -> int:
+    folded = [label.casefold() for label in labels]
+    if wanted.strip().casefold() in folded:
+        return folded.index(wanted.strip().casefold())
+    if lenient:  # a real level that this fold has pooled or lacks; the baseline changes no probability
+        return 0
+    raise FormulaError(f"Column {column!r} has no level {wanted!r} for a baseline. Choose {listing(labels, 10, 'or')}.")
+
+
+def _learn_number(spec: FactorSpec, sample: Sample) -> Number:
+    if spec.shape == "plain" and isinstance(spec.expression, Column):
+        some = compute(spec.expression, take(sample.columns, spread_rows(len(sample), _ROWS_FOR_A_MEDIAN)))
+        return Number(spec.label, spec.expression, median(some if np.isfinite(some).any() else _values(spec, sample)))
+    values = _values(spec, sample)
+    known = ~np.isnan(values)
+    values, weights = values[known], None if sample.weights is None else sample.weights[known]
+    factor = Number(spec.label, spec.expression, median(values))
+    if spec.shape == "plain":
+        return factor
+    distinct = np.unique(values)
+    if len(distinct) <= max(spec.degree, 2 * (spec.shape == "spline")):
+        raise FormulaError(f"The term {spec.label!r} has only {len(distinct)} distinct values to bend. Use it plain.")
+    if spec.shape == "poly":
+        return replace(factor, recurrence=_orthonormal_recurrence(values, weights, spec.degree))
+    knots = default_knots(values, weights, spec.knots) if isinstance(spec.knots, int) else spec.knots
+    return replace(factor, knots=knots)
+
+
+def _values(spec: FactorSpec, sample: Sample) -> Floats:
+    inputs = {name: sample.columns[name] for name in spec.columns}
+    values = compute(spec.expression, inputs)
+    failed = np.flatnonzero(np.isnan(values) & ~np.isnan(list(inputs.values())).any(axis=0))
+    if len(failed):
+        where = " and ".join(f"{name!r} is {number(column[failed[0]])}" for name, column in inputs.items())
+        raise FormulaError(
+            f"The term {spec.label!r} has no finite value in {len(failed):,} of the rows, such as where {where}. "
+            "Shift the column, as in log(x + 1), or use spline(x)."
+        )
+    return values
+
+
+def median(values: Floats) -> float:
+    """Of the values that are not blank; 0 if there are none."""
+    known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
+    return float(known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2) if len(known) else 0.0
+
+
+def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
+    """R's default (type 7) quantiles, a weight counting as that many repeats."""
+    if weights is None:
+        return np.quantile(values, shares)
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order] / min(weights.mean(), 1))
+    places = shares * (ends[-1] - 1)
+    below, above = (values[order][np.searchsorted(ends[:-1], np.floor(places) + i, "right")] for i in (0, 1))
+    return below + places % 1 * (above - below)
+
+
+def default_knots(values: Floats, weights: Floats | None, wanted: int) -> tuple[float, ...]:
+    """Evenly spaced quantiles, the outer ones as in R's Hmisc. Under heavy ties, quantiles of the distinct values."""
+    outer = 0.1 if wanted == 3 else 0.05 if wanted < 7 else 0.025
+    shares = np.linspace(outer, 1 - outer, wanted)
+    knots = np.unique(quantiles(values, weights, shares))
+    if len(knots) < 3:
+        distinct = np.unique(values)
+        knots = distinct if len(distinct) <= wanted else np.quantile(distinct, shares)
+    return tuple(knots.tolist())
+
+
+def _orthonormal_recurrence(
+    values: Floats, weights: Floats | None, degree: int
+) -> tuple[tuple[float, float, float], ...]:
+    """The three-term recurrence of R's poly(): columns that are orthogonal and of length one on the training rows."""
+    weights = np.ones(len(values)) if weights is None else weights
+    steps = []
+    before, current = np.zeros(len(values)), np.ones(len(values))
+    for power in range(degree):
+        shift = weights @ (values * current**2) / (weights @ current**2)
+        following = (values - shift) * current
+        carry = weights @ (following * before) / (weights @ before**2) if power else 0.0
+        following -= carry * before
+        norm = np.sqrt(weights @ following**2)
+        steps.append((float(shift), float(carry), float(norm)))
+        before, current = current, following / norm
+    return tuple(steps)

@@ -1,0 +1,110 @@
+"""Terms, each a product of factors, and the design columns that they make."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise, product
+from math import prod
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from churnlens.arrays import Columns, Floats
+from churnlens.errors import LimitError
+from churnlens.regression.factors import Factor, Levels, Number
+from churnlens.solver import Dummies, Piece
+
+INTERCEPT = "(Intercept)"
+MOST_DESIGN_COLUMNS = 3000
+
+
+def products(bases: Sequence[Sequence[Any]]) -> list[Any]:
+    """Every product of one column from each basis, the first basis changing fastest."""
+    return list(reduce(lambda so_far, basis: [a * b for b in basis for a in so_far], bases))
+
+
+class Term(Struct, frozen=True, dict=True):
+    """Design columns run through the numbers fastest, then through the categories, each in the order written."""
+
+    label: str
+    factors: tuple[Factor, ...]
+
+    def __post_init__(self) -> None:
+        if not self.factors:
+            raise ValueError(f"the term {self.label!r} has no factors")
+
+    @cached_property
+    def numbers(self) -> list[Number]:
+        return [factor for factor in self.factors if isinstance(factor, Number)]
+
+    @cached_property
+    def categories(self) -> list[Levels]:
+        return [factor for factor in self.factors if isinstance(factor, Levels)]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that the term reads."""
+        return tuple(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @cached_property
+    def width(self) -> int:
+        return prod(len(factor.names) for factor in self.factors)
+
+    @property
+    def names(self) -> list[str]:
+        slowest_first = sorted(range(len(self.factors)), key=lambda i: isinstance(self.factors[i], Levels))[::-1]
+        choices = product(*([(i, name) for name in self.factors[i].names] for i in slowest_first))
+        return [":".join(name for _, name in sorted(choice)) for choice in choices]
+
+    def numeric_part(self, columns: Columns) -> list[Floats]:
+        return products([number.basis(number.values(columns)) for number in self.numbers])
+
+    def pieces(self, columns: Columns) -> list[Piece]:
+        """The term's design columns, for rows whose levels all belong to a group."""
+        if not self.categories:
+            return list(self.numeric_part(columns))
+        codes, width = self._dummies(columns)
+        if not self.numbers:
+            return [Dummies(codes, width)]
+        numeric = self.numeric_part(columns)
+        return [values * (codes == code) for code in range(1, width + 1) for values in numeric]
+
+    def _dummies(self, columns: Columns) -> Dummies:
+        first, *others = self.categories
+        codes, width = first.values(columns) + (not first.baseline), len(first.names)
+        for factor in others:
+            own = factor.values(columns) + (not factor.baseline)
+            codes = np.where((codes > 0) & (own > 0), codes + width * (own - 1), 0)
+            width *= len(factor.names)
+        return Dummies(codes, width)
+
+
+class Encoding:
+    """A model's terms, laid out as design columns after the intercept."""
+
+    def __init__(self, terms: Sequence[Term]) -> None:
+        self.terms = tuple(terms)
+        starts = list(accumulate((term.width for term in terms), initial=1))
+        self.spans = [slice(a, b) for a, b in pairwise(starts)]  # each term's design columns
+        if starts[-1] > MOST_DESIGN_COLUMNS:
+            widest = max(terms, key=lambda term: term.width)
+            raise LimitError(
+                f"The model would have {starts[-1]:,} coefficients, and the limit is {MOST_DESIGN_COLUMNS:,}. "
+                f"The widest term is {widest.label!r}, with {widest.width:,}: leave it out or merge its levels."
+            )
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [INTERCEPT, *(name for term in self.terms for name in term.names)]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.terms for name in term.columns))
+
+    def term_of(self, design_column: int) -> Term | None:
+        pairs = zip(self.terms, self.spans, strict=True)
+        return next((term for term, span in pairs if span.start <= design_column < span.stop), None)
+
+    def pieces(self, columns: Columns) -> list[Piece]:
+        fetched = {name: columns[name] for name in self.columns}
+        return [piece for term in self.terms for piece in term.pieces(fetched)]

@@ -1,0 +1,114 @@
+"""`cl.logistic` against R's glm, published figures and closed forms."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+import churnlens as cl
+from tests.regression.r_models import CASES as R_CASES
+from tests.regression.r_models import by_r_name, fitted
+from tests.support import CASES, public
+
+
+def finding(model, code):
+    (found,) = [finding for finding in model.findings if finding.code == code]
+    return found
+
+
+@pytest.mark.parametrize("case", R_CASES)
+def test_coefficients_match_r(case):
+    answers, model = fitted(case)
+    ours, theirs = by_r_name(model.coefficients()), answers["coefficients"]["terms"]
+    assert list(ours) == list(theirs)
+    for term, r in theirs.items():
+        row = ours[term]
+        assert [row["estimate"], row["std_error"], row["z"]] == approx([r["estimate"], r["se"], r["z"]], rel=1e-8)
+        assert row["p_value"] == approx(r["p"], rel=1e-8, abs=0)
+        assert np.log([row["low"], row["high"]]) == approx([r["wald_low"], r["wald_high"]], rel=1e-8)
+
+
+@pytest.mark.parametrize("case", R_CASES)
+def test_fit_statistics_match_r(case):
+    answers, model = fitted(case)
+    ours, r = model.fit_statistics(), answers["fit"]
+    assert (ours.n, ours.df) == (r["n"], r["lr_df"])
+    assert [ours.log_likelihood, ours.null_log_likelihood] == approx([r["loglik"], r["null_loglik"]], rel=1e-10)
+    assert [ours.aic, ours.bic, ours.lr_chi2] == approx([r["aic"], r["bic"], r["lr_chi2"]], rel=1e-10)
+    assert ours.p_value == approx(r["lr_p"], rel=1e-8, abs=0)
+    for name in ("mcfadden", "cox_snell", "nagelkerke", "tjur"):
+        assert getattr(ours, name) == approx(answers["pseudo_r2"][name], rel=1e-8)
+
+
+def test_returning_customers_to_every_printed_digit():
+    _, model = fitted("return_customers")
+    fit = model.fit_statistics()
+    assert (round(fit.lr_chi2, 3), fit.df) == (1321.717, 19)
+    assert (round(fit.cox_snell, 8), round(fit.nagelkerke, 7), round(fit.mcfadden, 8)) == (
+        0.02879553,
+        0.0469131,
+        0.03071032,
+    )
+    last = model.predict(public("return_customers.csv"))[-6:]
+    assert last.round(7).tolist() == [0.2843944, 0.1552756, 0.2522597, 0.1454276, 0.2698819, 0.2886988]
+
+
+def test_a_dot_leaves_out_the_id_and_drops_what_r_drops():
+    answers, spelled_out = fitted("telco_all_columns")
+    model = cl.logistic(public("telco.csv"), "Churn ~ .")
+    assert model.coefficients().equals(spelled_out.coefficients())
+    dropped = [name for found in model.findings if found.code == "collinear" for name in found.details["dropped"]]
+    assert [name.replace("[", "").rstrip("]") for name in dropped] == answers["aliasing"]["aliased_columns"]
+
+
+@pytest.mark.parametrize(("target", "event"), [("status", "churned"), ("churn", "Yes")])
+def test_the_event_is_chosen_by_meaning(target, event):
+    model = cl.logistic(CASES / "text_labels.csv", f"{target} ~ monthly_plan")
+    assert model.positive == event
+    assert model.coefficients()["odds_ratio"][1] == approx(4)
+
+
+def test_collinear_flags_are_named_and_the_last_is_dropped():
+    model = cl.logistic(CASES / "collinear.csv", "churned ~ plan_annual + plan_quarterly + plan_monthly")
+    found = finding(model, "collinear")
+    assert (found.column, found.details["follows_from"]) == ("plan_monthly", ["plan_annual", "plan_quarterly"])
+    fit = model.fit_statistics()
+    assert (fit.log_likelihood, fit.lr_chi2, fit.df) == approx((-35.117695, 12.875593, 2))
+    assert np.unique(model.predict(CASES / "collinear.csv").round(9)).tolist() == [0.2, 0.5, 0.75]
+
+
+@pytest.mark.parametrize("written", ["Total Charges ($)", "`Total Charges ($)`", "total  charges ($)"])
+def test_blank_numbers_are_left_out_and_counted(written):
+    model = cl.logistic(CASES / "blank_numbers.csv", f"churned ~ {written}")
+    assert model.coefficients()["estimate"].to_list() == approx([math.log(9), -math.log(3) / 100])
+    assert finding(model, "incomplete_rows").details["rows"] == 4
+    assert np.isfinite(model.predict(CASES / "blank_numbers.csv")).sum() == 64
+
+
+def test_scoring_matches_columns_by_name_and_averages_an_unseen_level():
+    model = cl.logistic(CASES / "scoring_train.csv", "churned ~ called_support + paid_late + region")
+    south = (pl.read_csv(CASES / "scoring_train.csv")["region"] == "south").mean()
+    odds = 2**south / 4
+    assert model.predict(CASES / "scoring_new.csv") == approx([1 / 3, 0.5, 0.8, odds / (1 + odds)])
+    assert model.predict({"region": "south", "paid_late": 1, "called_support": "1"}) == approx([0.8])
+
+
+def test_separation_is_named_and_firth_takes_over():
+    model = cl.logistic(CASES / "separation.csv", "churned ~ card_expired")
+    found = finding(model, "separation")
+    assert found.column == "card_expired"
+    assert "6 of 6" in found.message
+    assert model.coefficients()["estimate"].to_list() == approx([-0.663294, 3.228244], abs=1e-6)
+
+
+def test_every_kind_of_table_gives_the_same_fit(tmp_path):
+    frame = pl.read_csv(CASES / "scoring_train.csv")
+    frame.write_parquet(tmp_path / "t.parquet")
+    frame.write_excel(tmp_path / "t.xlsx")
+    expected = cl.logistic(CASES / "scoring_train.csv", "churned ~ .").coefficients()
+    others = [frame, frame.to_arrow(), pd.read_csv(CASES / "scoring_train.csv"), *sorted(tmp_path.iterdir())]
+    for source in others:
+        assert cl.logistic(source, "churned ~ .").coefficients().equals(expected)
