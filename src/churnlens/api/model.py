@@ -75,5 +75,5 @@ class Model:
 def _is_one_customer(new: object) -> bool:
     if not isinstance(new, Mapping):
         return False
-    first = next(iter(new.values()), None)
+    first: Any = next(iter(new.values()), None)
     return isinstance(first, str) or np.ndim(first) == 0

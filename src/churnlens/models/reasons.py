@@ -67,7 +67,7 @@ def _effect_shares(effect: Effect, columns: Columns, rows: int, typical: Columns
         return effect.logits({n: columns[n] if n in own else np.broadcast_to(typical[n], length) for n in names})
 
     orders = list(permutations(names)) if len(names) <= _MOST_COLUMNS_FOR_EVERY_ORDER else [names, names[::-1]]
-    shares = {name: np.zeros(rows) for name in names}
+    shares: dict[str, Floats] = {name: np.zeros(rows) for name in names}
     for order in orders:
         for turn, name in enumerate(order):
             shares[name] += (value(frozenset(order[: turn + 1])) - value(frozenset(order[:turn]))) / len(orders)

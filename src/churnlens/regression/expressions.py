@@ -48,7 +48,7 @@ class Apply(Struct, frozen=True, tag="apply"):
     arguments: "tuple[Expression, ...]"
 
     def __post_init__(self) -> None:
-        if self.operation not in {1: UNARY, 2: BINARY}.get(len(self.arguments), ()):
+        if len(self.arguments) not in (1, 2) or self.operation not in (UNARY if len(self.arguments) == 1 else BINARY):
             raise ValueError(f"no operation {self.operation!r} takes {len(self.arguments)} arguments")
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError
-from churnlens.findings import Finding
+from churnlens.findings import Finding, Severity
 from churnlens.regression.formula import Formula, parse_formula
 from churnlens.regression.sample import Sample
 from churnlens.tables import Kind, Outcome, RawTable, Table, assign_roles, read_outcome
@@ -97,7 +97,7 @@ def _complete_rows(table: Table, outcome: Outcome, findings: list[Finding]) -> B
             f"{count(left_out, 'row')} of {len(complete):,} left out for a blank in {listing(blanks, last='or')}. "
             "In scoring, a blank number counts as its median and a blank category as the average level."
         )
-        severity = "warning" if left_out > len(complete) / 20 else "note"
+        severity: Severity = "warning" if left_out > len(complete) / 20 else "note"
         details = {"rows": left_out, "blanks": blanks}
         findings.append(Finding("incomplete_rows", message, max(blanks, key=blanks.__getitem__), severity, details))
     return complete

@@ -18,7 +18,7 @@ INTERCEPT = "(Intercept)"
 MOST_DESIGN_COLUMNS = 3000
 
 
-def products(bases: Sequence[Sequence[Any]]) -> list[Any]:
+def products(bases: Sequence[Any]) -> list[Any]:
     """Every product of one column from each basis, the first basis changing fastest."""
     return list(reduce(lambda so_far, basis: [a * b for b in basis for a in so_far], bases))
 

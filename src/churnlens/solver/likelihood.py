@@ -55,7 +55,8 @@ def with_ridge(objective: Objective, ridge: Floats) -> Objective:
     def penalised(point: Floats, curvature: bool) -> Sweep:
         value, gradient, matrix = objective(point, curvature)
         pull = ridge * point
-        return Sweep(value - pull @ point / 2, gradient - pull, None if matrix is None else matrix + np.diag(ridge))
+        matrix = None if matrix is None else matrix + np.diag(ridge)
+        return Sweep(float(value - pull @ point / 2), gradient - pull, matrix)
 
     return penalised
 
@@ -109,7 +110,8 @@ def _runs_away(layout: Layout, gram: Floats, unit: float, step: Floats, decremen
     guessed = layout.numeric[layout.unmeasured]
     stride = step.copy()
     stride[guessed] *= np.sqrt(gram.diagonal()[guessed] / unit)
-    return stride @ stride > 1e-8 and decrement < 1e-8 * min(unit * (stride @ stride), step @ gram @ step)
+    length, movement = float(stride @ stride), float(step @ gram @ step)
+    return length > 1e-8 and decrement < 1e-8 * min(unit * length, movement)
 
 
 def _one_sided_dummies(rows: Sweeper) -> Floats:

@@ -52,14 +52,18 @@ def shrunken_fit(rows: Sweeper, ridges: Ridges, start: Floats) -> tuple[Fit, Flo
 
         def objective(at: Floats, curvature: bool, penalty: Floats = penalty) -> Sweep:
             sweep = rows.sweep(at, curvature)
-            return sweep._replace(value=sweep.value - at @ penalty @ at / 2)
+            return sweep._replace(value=sweep.value - _cost(penalty, at))
 
-        moved = advance(objective, point, here.value - point @ penalty @ point / 2, step, gradient @ step, True)
+        moved = advance(objective, point, here.value - _cost(penalty, point), step, float(gradient @ step), True)
         if moved is None:
             break
         point, there = moved
-        here = there._replace(value=there.value + point @ penalty @ point / 2)
+        here = there._replace(value=there.value + _cost(penalty, point))
     return Fit(rows.layout, point, free, here.value, information, "converged"), ridges.strengths
+
+
+def _cost(penalty: Floats, point: Floats) -> float:
+    return float(point @ penalty @ point) / 2
 
 
 def _updated(ridges: Ridges, point: Floats, covariance: Floats) -> Ridges:
