@@ -8,15 +8,17 @@ from churnlens.version import __version__
 
 if TYPE_CHECKING:
     from churnlens.api.logistic import logistic
+    from churnlens.api.model import load
     from churnlens.findings import Finding
 
 # Loaded on first use, so that `churnlens --help` does not wait for NumPy and Polars.
 _HOMES = {
     "logistic": "churnlens.api.logistic",
+    "load": "churnlens.api.model",
     "Finding": "churnlens.findings",
 }
 
-__all__ = ["ChurnlensError", "Finding", "__version__", "logistic"]
+__all__ = ["ChurnlensError", "Finding", "__version__", "load", "logistic"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The one interface of every kind of model."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,11 @@ import polars as pl
 
 from churnlens.arrays import Floats
 from churnlens.findings import Finding
+from churnlens.models.file import model_json, read_model
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
 from churnlens.models.scorer import ModelKind, probabilities, to_probability
-from churnlens.tables import ReadOptions, Source, Table, conform_record, open_table
+from churnlens.tables import ReadOptions, Source, Table, conform_record, open_table, write_file
 
 
 class Model:
@@ -23,7 +25,7 @@ class Model:
 
     def __init__(self, trained: TrainedModel, findings: tuple[Finding, ...] = ()) -> None:
         self._trained = trained
-        self._findings = findings
+        self._findings = findings or trained.findings
 
     @property
     def kind(self) -> ModelKind:
@@ -64,12 +66,21 @@ class Model:
         names = [f"{name} (column)" if name in summary.columns else name for name in found.columns]
         return summary.hstack([pl.Series(name, share) for name, share in zip(names, found.shares.T, strict=True)])
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model and its findings as JSON, with no customer's row in it."""
+        write_file(path, model_json(self._trained, self.findings))
+
     def _conformed(self, new: Any, reading: Mapping[str, Any]) -> Table:
         source = {name: [value] for name, value in new.items()} if _is_one_customer(new) else new
         return open_table(source, ReadOptions(**reading)).conformed(self._trained.types)
 
     def __repr__(self) -> str:
         return f"A {self.kind} model of {self.target!r} = {self.positive!r} on {len(self.columns)} columns"
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model that `Model.save` or a job wrote: its file, or the folder that holds its model.json."""
+    return Model(read_model(path))
 
 
 def _is_one_customer(new: object) -> bool:

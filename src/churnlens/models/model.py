@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from churnlens.arrays import take
+from churnlens.findings import Finding
 from churnlens.models.scorer import ModelKind, Scorer
 from churnlens.regression.learning import median
 from churnlens.regression.sample import Sample
@@ -32,6 +33,7 @@ class TrainedModel(Struct, frozen=True):
     scorer: Scorer
     id: str | None = None
     promise: Promise | None = None
+    findings: tuple[Finding, ...] = ()
 
 
 def trained_model(
