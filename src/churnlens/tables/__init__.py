@@ -2,13 +2,14 @@
 
 from churnlens.tables.databases import is_uri, redact
 from churnlens.tables.frames import to_series
-from churnlens.tables.identifiers import find_id, id_keys
+from churnlens.tables.identifiers import find_id
 from churnlens.tables.outcomes import Outcome, read_outcome
 from churnlens.tables.raw import RawTable
 from churnlens.tables.record import conform_record
 from churnlens.tables.roles import Roles, assign_roles
 from churnlens.tables.schema import ColumnType, Kind, ReadOptions, Source, Table
 from churnlens.tables.sources import open_table
+from churnlens.tables.texts import id_keys
 from churnlens.tables.writing import check_destination, write_file, write_outputs
 
 __all__ = [

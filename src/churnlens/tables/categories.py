@@ -34,7 +34,7 @@ class Encoded:
 
 def glimpse(values: pl.Series, size: int = 64) -> pl.Series:
     """Cells spread over the whole column, since tables come sorted."""
-    return values.gather_every(len(values) // size | 1)
+    return values[pl.Series(np.arange(0, len(values), len(values) // size | 1, dtype=np.uint32))]
 
 
 def encode(values: pl.Series, likely: Sequence[str] = ()) -> Encoded | None:
@@ -88,7 +88,8 @@ def read_category(encoded: Encoded) -> TypedColumn:
     """Spellings that differ only in spaces, letter case or Unicode form become one level, under the commonest."""
     labels, numeric = _labels(encoded.spellings)
     keys = [label and fold(label) for label in labels]
-    if all(key is None or key in TRUTH for key in keys):
+    # "Y", "yes" and "1" are one answer, but beside an "N" an "F" is no "false".
+    if all(key is None or key in TRUTH for key in keys) and not {"f", "n"} <= set(keys):
         keys = [key and str(TRUTH[key]) for key in keys]
     findings = []
     if len(set(keys)) < len(set(labels)):

@@ -12,16 +12,17 @@ from churnlens.tables.categories import conform_category, encode, encode_within_
 from churnlens.tables.dates import compact_dates, count_dates, counted_dates, plain_times, read_dates
 from churnlens.tables.numbers import DecimalHints, count_numbers, read_numbers
 from churnlens.tables.schema import MICROSECONDS_A_DAY, ColumnType, Kind, TypedColumn
-from churnlens.tables.spelling import MISSING, TRUTH, fold
+from churnlens.tables.spelling import MISSING, TRUTH, fold, words
+from churnlens.tables.texts import read_text
 from churnlens.wording import count, listing, option
 
-_DIGIT = re.compile("[0-9]")
+_DIGIT = re.compile(r"\d")
 # Cheap tests that every number or date passes, so that most categories skip the costly ones.
-_NUMBER_LIKE = re.compile(
-    r"(?:[\W_]|[A-Z]{3}|[A-Z]{1,2}[$]|kr|Rs){0,6}[0-9][-+0-9.,'’\seE]*(?:\W|[A-Z]{3}|kr|zł|Kč){0,4}"
-)
-_DATE_LIKE = re.compile(r"[0-9]\w*[-/., ]+(?:\w+[-/., ]+)?[0-9]|[0-9]{2}[A-Za-z]{3}[0-9]{2}")
+_NUMBER_LIKE = re.compile(r"(?:[\W_]|[A-Z]{3}|[A-Z]{1,2}[$]|kr|Rs){0,6}\d[-+\d.,'’\seE]*(?:\W|[A-Z]{3}|kr|zł|Kč){0,4}")
+_DATE_LIKE = re.compile(r"\w[-/., ]+\w+[-/., ]+\d|\d[A-Za-z]{3}\d{2}|\d{8}[T ]\d")
+_NAMED_AS_DATE = re.compile(r"(?!.* to date$)(?:date .*|.*(?:date|datum)|joined|created|signup|dob)")
 _CODE = r"^\s*(?:0[0-9]{2,}|[0-9]{19,})\s*$"
+_AMOUNT = re.compile(r"\W?(?!0[0-9])[0-9]+(?:[.,][0-9]+)*\s?[^\W\d]*")
 _FEW_NUMBERS = 10
 _STRAY_SHARE = 0.1
 
@@ -38,7 +39,7 @@ class Hints:
 def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
     """The column as `kind`, or as whichever kind its cells make it."""
     if kind == "text" or (kind is None and is_opaque(values)):
-        return _as_text(values)
+        return read_text(values)
     values = _simplified(values)
     if kind == "number":
         return _as_number(values, hints)
@@ -47,7 +48,7 @@ def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
     if kind == "category":
         return read_category(encode_within_limit(values, _likely(values)))
     if values.dtype.is_numeric():
-        return _number_or_compact_date(_finite(values))
+        return _number_or_date_in_digits(_finite(values))
     if values.dtype.is_temporal():
         return _as_date(values, hints)
     return _infer(values, hints)
@@ -88,11 +89,23 @@ def _infer(values: pl.Series, hints: Hints) -> TypedColumn:
         return typed
     encoded = encode(values, likely)
     if encoded is None:
-        return _as_text(values)
+        return read_text(values)
     # A glimpse of a column that is nearly all blank says nothing.
     if all(fold(cell) in MISSING for cell in likely) and (typed := _number_or_date(values, encoded.spellings, hints)):
         return typed
-    return read_category(encoded)
+    return _with_doubt(read_category(encoded))
+
+
+def _with_doubt(column: TypedColumn) -> TypedColumn:
+    """Amounts with units, or among too many words, must not pass for categories unremarked."""
+    levels, name = column.type.levels, column.values.name
+    if len(levels) <= 2 * _FEW_NUMBERS or 2 * sum(bool(_AMOUNT.fullmatch(level)) for level in levels) <= len(levels):
+        return column
+    message = (
+        f"Column {name!r} is read as a category of {len(levels):,} levels, because too many of its cells are not plain "
+        "numbers. If it holds amounts, take the words and units out of them."
+    )
+    return replace(column, findings=(*column.findings, Finding("numbers_as_category", message, name, "warning")))
 
 
 def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> TypedColumn | None:
@@ -104,7 +117,7 @@ def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> Typ
     if 2 * len(numbers) > len(with_digits) and 2 * count_numbers(pl.Series(numbers)) > len(with_digits):
         column, strays = _parse_numbers(values, hints)
         if _few(strays, column.values) and not _is_coded(values, column.values):
-            return _number_or_compact_date(_with_strays(column, strays))
+            return _number_or_date_in_digits(_with_strays(column, strays))
         return None
     dates = [cell for cell in with_digits if _DATE_LIKE.search(cell)]
     if 2 * len(dates) > len(with_digits) and 2 * count_dates(pl.Series(dates)) > len(with_digits):
@@ -196,12 +209,17 @@ def _parse_numbers(text: pl.Series, hints: Hints) -> tuple[TypedColumn, pl.Serie
     return typed, _strays(text, numbers.values)
 
 
-def _number_or_compact_date(column: TypedColumn) -> TypedColumn:
-    values = column.values
+def _number_or_date_in_digits(column: TypedColumn) -> TypedColumn:
+    """19970101 is a date under any header; Excel's 45292 only under one that says so."""
+    values, dates = column.values, None
     first = values.first(ignore_nulls=True)
-    if isinstance(first, int | float) and 19e6 < first < 21e6 and (dates := compact_dates(values)) is not None:
-        return TypedColumn(dates, ColumnType("date"), tuple(f for f in column.findings if f.code == "stray_values"))
-    return column
+    if isinstance(first, int | float) and 19e6 < first < 21e6:
+        dates = compact_dates(values)
+    elif isinstance(first, int | float) and first > 1e4 and _NAMED_AS_DATE.fullmatch(" ".join(words(values.name))):
+        dates = counted_dates(values)
+    if dates is None:
+        return column
+    return TypedColumn(dates, ColumnType("date"), tuple(f for f in column.findings if f.code == "stray_values"))
 
 
 def _as_number(values: pl.Series, hints: Hints) -> TypedColumn:
@@ -245,18 +263,3 @@ def _holds_numbers(values: pl.Series) -> bool:
         return values.dtype.is_numeric()
     cells = glimpse(values.drop_nulls())
     return 2 * cells.cast(pl.Float64, strict=False).count() > len(cells)
-
-
-def _as_text(values: pl.Series) -> TypedColumn:
-    findings = []
-    if values.dtype.is_float():
-        values = values.fill_nan(None)
-    if values.dtype == pl.String and ((bare := values.str.strip_chars()).str.len_bytes() == 0).any():
-        values, bare = values.set(bare.eq_missing(""), None), bare.set(bare.eq_missing(""), None)
-    if values.dtype == pl.String and not bare.equals(values) and (twins := values.n_unique() - bare.n_unique()):
-        message = (
-            f"In column {values.name!r}, {count(twins, 'value')} would equal another but for spaces at the ends. "
-            "IDs are kept exactly as written, so they stay apart: trim them in the file if they are the same."
-        )
-        findings.append(Finding("ids_differ_by_spaces", message, values.name, "warning", {"values": twins}))
-    return TypedColumn(values, ColumnType("text"), tuple(findings))

@@ -77,8 +77,12 @@ def read_dates(text: pl.Series, stated: str | None, trained: str | None = None) 
 
 def count_dates(text: pl.Series) -> int:
     """How many cells are dates under some order of day, month and year."""
-    parts = _parts(text)
-    return int(pl.select(pl.coalesce(_moments(parts, order) for order in _FORMATS)).to_series().count())
+    if (iso := _read_iso(text)) is not None:
+        return iso.count()
+    parts = _parts(text).drop_nulls("a")
+    if parts.is_empty():
+        return 0
+    return pl.select(pl.coalesce(_moments(parts, order) for order in _FORMATS)).to_series().count()
 
 
 def plain_times(values: pl.Series) -> pl.Series:
@@ -147,6 +151,7 @@ def _read_iso(text: pl.Series) -> pl.Series | None:
 def _parts(text: pl.Series) -> pl.DataFrame:
     cell = (
         pl.first()
+        .str.normalize("NFKC")
         .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
         .str.strip_chars(" '")

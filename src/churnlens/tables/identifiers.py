@@ -14,7 +14,7 @@ from churnlens.tables.dates import compact_dates, count_dates
 from churnlens.tables.numbers import count_numbers
 from churnlens.tables.raw import RawTable
 from churnlens.tables.spelling import MISSING, words
-from churnlens.tables.writing import FORMULA_START
+from churnlens.tables.texts import id_keys
 
 
 class Naming(IntEnum):
@@ -55,6 +55,7 @@ _MEASURE = re.compile(
     r"|at|duration|recency|frequency|visits|orders|calls|logins|clv|cltv|ltv|mrr|arr|population|volume|profit|assets)\b"
 )
 _CODED = re.compile(r"(?:.* )?(?:id|code|zip|zipcode|postcode|plz)|id .*")
+_PLACE = re.compile(r"\b(?:zip|zipcode|postcode|postal|plz|city|town|state|county|country|region|province)\b")
 _EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 _HASH = r"^\{?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12,}\}?$"
 _PHONE = r"^(?:\+[0-9][-0-9 ().]{7,}|\(?[0-9]{3}\)?[-. ]?[0-9]{3}[-. ][0-9]{4})$"
@@ -74,19 +75,6 @@ def find_id(raw: RawTable, ignoring: Iterable[str] = ()) -> str | None:
 def best_id(namings: dict[str, Naming | None]) -> str | None:
     candidates = {name: how for name, how in namings.items() if how and how <= Naming.FULL_NAME}
     return min(candidates, key=candidates.__getitem__, default=None)
-
-
-def id_keys(values: pl.Series) -> pl.Series:
-    """IDs as text for matching across files.
-
-    >>> id_keys(pl.Series([17.0, 2.5])).to_list(), id_keys(pl.Series(["007", "'=1"])).to_list()
-    (['17', '2.5'], ['007', '=1'])
-    """
-    text = values.cast(pl.String)
-    if values.dtype.is_float() or values.dtype.is_decimal():
-        whole = values.cast(pl.Int128, strict=False)
-        return whole.cast(pl.String).zip_with((whole == values).fill_null(False), text.replace("NaN", None))
-    return text.str.replace(rf"^'+({FORMULA_START})", "${1}") if text.str.starts_with("'").any() else text
 
 
 def is_named_as_code(name: str) -> bool:
@@ -145,7 +133,7 @@ def _by_name(spaced: str, sample: pl.Series, variety: int, share: float) -> Nami
 def _by_content(spaced: str, present: pl.Series, sample: pl.Series, variety: int, share: float) -> Naming | None:
     if variety > 2 and (share > 0.5 or variety > _ENOUGH_ROWS) and _mostly(sample, _EMAIL):
         return Naming.CONTACT
-    if share <= 0.5 or variety <= 2:
+    if share <= 0.5 or variety <= 2 or _PLACE.search(spaced):
         return None
     measure = _MEASURE.search(spaced)
     if _mostly(sample, _PHONE) and not measure:

@@ -16,6 +16,7 @@ from churnlens.wording import count, listing
 HEAD_ROWS = 100
 _FOOT_ROWS = 12
 _FIGURE = re.compile(r"\W{0,3}[0-9][-0-9.,:/ ]*\W{0,3}")
+_UNIT = re.compile(r"\D{1,20}")
 _TOTAL = re.compile(
     r"\W*(?:(?:grand|sub|overall)[- ]?)?(?:totals?|totale?s?|totaal|sum|summe|gesamt\w*|somme|suma|average|mean|avg)"
     r"(?: g[eé]n[eé]ral| of .*| \(.*| all.*)?\W*"
@@ -31,7 +32,7 @@ def header_row(rows: Sequence[Row]) -> int | None:
         return None
     widths = Counter(len(cells) for _, cells in filled if len(cells) > 1)
     typical = max(widths, key=lambda width: (widths[width], width), default=1)
-    wide = [(position, cells) for position, cells in filled if 2 * len(cells) > typical]
+    wide = [(position, cells) for position, cells in filled if 2 * len(cells) + (0 not in cells) > typical]
     for place, (position, cells) in enumerate(wide[:-1]):
         if not _is_title(cells, [later for _, later in wide[place + 1 :]]):
             return position
@@ -44,12 +45,13 @@ def _filled(row: Row) -> dict[int, str]:
 
 def _is_title(cells: dict[int, str], below: list[dict[int, str]]) -> bool:
     """Whether a row such as "Exported, 2024-01-31" has a better header under it."""
-    labelled = next(iter(cells.values())).endswith(":") or any(map(_FIGURE.fullmatch, cells.values()))
+    dated = len(cells) == 2 and any(map(_FIGURE.fullmatch, cells.values()))
+    labelled = dated or next(iter(cells.values())).endswith(":")
     for place, rival in enumerate(below[:10]):
         if len(rival) > len(cells) or (len(rival) == len(cells) and labelled):
             recurs = any(row.get(column) == cell for row in below[place + 1 :] for column, cell in rival.items())
             if not recurs and not any(re.search("^[^a-zA-Z]*[0-9][^a-zA-Z]*$", cell) for cell in rival.values()):
-                return place + 1 < len(below) and (labelled or 0 in cells)
+                return place + 1 < len(below) and (labelled or min(rival) in cells)
             if len(rival) > len(cells):
                 return False
     return False
@@ -78,6 +80,9 @@ def trim(header: Row, body: pl.DataFrame, rows_above: int) -> tuple[pl.DataFrame
     if repeats := height - body.height:
         message = f"Skipped {count(repeats, 'row')} that repeat the header."
         findings.append(Finding("repeated_headers", message, details={"rows": repeats}))
+    if _starts_with_units(body):
+        findings.append(Finding("units_row", "Skipped the row under the header, which holds units or a rule."))
+        body = body.slice(1)
     height = body.height
     while body.height > max(1, height - _FOOT_ROWS) and _ends_in_footer(body):
         body = body.head(-1)
@@ -114,6 +119,24 @@ def _without(body: pl.DataFrame, tests: Sequence[Callable[[pl.Series], pl.Series
     return body if rows is None else body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False))
 
 
+def _starts_with_units(body: pl.DataFrame) -> bool:
+    """Whether the first row has no figure where the others have them, and no value that a record would have."""
+    if body.height < 3 or body.width < 2:
+        return False
+    cells, below = _filled(body.row(0)), [_filled(row) for row in body.slice(1, 20).rows()]
+    if cells and all(re.fullmatch(r"[-=+:]{3,}", cell) for cell in cells.values()):
+        return True
+    return (
+        0 not in cells
+        and all(0 in row for row in below)
+        and all(
+            _UNIT.fullmatch(cell)
+            and 2 * sum(bool(_FIGURE.fullmatch(row.get(column, ""))) for row in below) > len(below)
+            for column, cell in cells.items()
+        )
+    )
+
+
 def _ends_in_footer(body: pl.DataFrame) -> bool:
     """Whether the last row is a total or a note. A customer called Total has a full row like any other."""
     cells = _filled(body.row(-1))
@@ -129,7 +152,7 @@ def _ends_in_footer(body: pl.DataFrame) -> bool:
     if not gap:
         return False
     if len(cells) == 1 and place == 0 and worded:
-        return bool(re.search(r"[\s:]|^[-=*#_]+$", first)) and (body.width > 2 or not above[0].str.contains(" ").any())
+        return bool(re.search(r"[\s:]|^\W+$", first)) and (body.width > 2 or not above[0].str.contains(r"\S \S").any())
     return not worded and body.height > 3 and _sums(body, cells)
 
 

@@ -45,7 +45,7 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
             return Numbers(whole)
     plain = text.cast(pl.Float64, strict=False)
     odd = text.filter(plain.is_null()).unique().drop_nulls() if plain.null_count() > text.null_count() else text.clear()
-    if hints.stated != "," and not odd.str.contains(r"[0-9\p{Sc}]").any() and decimal_marks([text]) == {"."}:
+    if hints.stated != "," and not odd.str.contains(r"[\d\p{Sc}]").any() and decimal_marks([text]) == {"."}:
         return Numbers(plain)
     distinct = text.unique().drop_nulls()
     bare = _bare(distinct)
@@ -89,6 +89,7 @@ def _bare(text: pl.Series) -> pl.Series:
     """Without currency, percent sign and spaces, and with any minus in front."""
     cell = (
         pl.first()
+        .str.normalize("NFKC")
         .str.replace_all(r"[−–]", "-")
         .str.replace(r"^\s*\p{Sc}\s*-\s*$|^\s*-\s*\p{Sc}\s*$", "0")  # zero in a spreadsheet's accounting format
         .str.replace(_CURRENCY, "")

@@ -82,7 +82,7 @@ def read_outcome(
     if positive not in classes:
         events = np.zeros_like(known)
     elif rows.dtype == bool:
-        events = rows if TRUTH[fold(positive)] else known & ~rows
+        events = rows.copy() if TRUTH[fold(positive)] else known & ~rows
     else:
         events = rows == classes.index(positive)
     return Outcome(column, positive, others[0] if len(others) == 1 else "the rest", events, known, tuple(findings))

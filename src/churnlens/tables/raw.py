@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import polars as pl
 
@@ -26,7 +26,7 @@ Cells = pl.DataFrame | pl.LazyFrame | Mapping[str, Callable[[], pl.Series]]
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """`name` is for messages. `point_in_doubt` marks a source, such as a file with semicolons, where 1.234 may be 1234."""
+    """`name` is for messages. `point_in_doubt` marks a file with semicolons, where 1.234 may well be 1234."""
 
     name: str
     columns: tuple[str, ...]
@@ -105,14 +105,8 @@ class RawTable:
 
     @cached_property
     def _hints(self) -> Hints:
-        cells, marks = self.cells, []
-
-        def in_other_columns() -> set[str]:
-            if not marks:
-                marks.append(decimal_marks(cells.get_columns() if isinstance(cells, pl.DataFrame) else []))
-            return marks[0]
-
-        decimal = DecimalHints(self.options.decimal, None, in_other_columns, self.point_in_doubt)
+        columns = self.cells.get_columns() if isinstance(self.cells, pl.DataFrame) else []
+        decimal = DecimalHints(self.options.decimal, None, cache(partial(decimal_marks, columns)), self.point_in_doubt)
         return Hints(decimal, self.options.date_format)
 
     def _sources(self, wanted: Iterable[str]) -> dict[str, str]:

@@ -72,7 +72,8 @@ def source_files(source: str | os.PathLike[str]) -> list[Path]:
         )
     if os.path.exists(path):  # noqa: PTH110
         return [path]
-    return sorted(file for name in glob.glob(str(path), recursive=True) if (file := Path(name)).is_file())  # noqa: PTH207
+    matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207  Path's own takes no absolute pattern
+    return sorted(file for file in matches if file.is_file() and not file.name.startswith("_"))
 
 
 def _from_path(source: str | os.PathLike[str], options: ReadOptions) -> RawTable:
@@ -84,13 +85,11 @@ def _from_path(source: str | os.PathLike[str], options: ReadOptions) -> RawTable
         files = source_files(source) if "\0" not in str(path) else []
         if not files:
             raise FileError(_absence(path))
-        with files[0].open("rb") as file:
-            content = file.read(len(_PARQUET))
-            if content == _PARQUET:
-                return _from_polars(_scan_parquet(files), name, options)
-            if len(files) > 1:
-                raise FileError(f"{name} matches {len(files):,} files, and only Parquet files can be read together.")
-            content += file.read()
+        if files[0].is_file() and _is_parquet(files[0]):  # a pipe can be read only once
+            return _from_polars(_scan_parquet(files, partitioned=not path.is_file()), name, options)
+        if len(files) > 1:
+            raise FileError(f"{name} matches {len(files):,} files, and only Parquet files can be read together.")
+        content = files[0].read_bytes()
     if content.startswith(_GZIP):
         try:
             content = gzip.decompress(content)
@@ -99,8 +98,13 @@ def _from_path(source: str | os.PathLike[str], options: ReadOptions) -> RawTable
     return (read_workbook if content.startswith(_WORKBOOKS) else read_delimited)(content, name, options)
 
 
-def _scan_parquet(files: list[Path]) -> pl.LazyFrame:
-    partitioned = len(files) > 1 and all("=" in file.parent.name for file in files)
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
+
+
+def _scan_parquet(files: list[Path], *, partitioned: bool) -> pl.LazyFrame:
+    partitioned = partitioned and all("=" in file.parent.name for file in files)
     scans = [pl.scan_parquet(file, glob=False, hive_partitioning=partitioned) for file in files]
     # Monthly exports drift: columns change places, appear, or turn from whole numbers to decimals.
     return scans[0] if len(scans) == 1 else pl.concat(scans, how="diagonal_relaxed")

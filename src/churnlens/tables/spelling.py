@@ -8,17 +8,14 @@ from decimal import Decimal
 from churnlens.arrays import BLANK, UNSEEN
 
 # Blank in every column but text. The spreadsheet errors are in English, German and French.
-NO_VALUE = frozenset(
-    r"\n #n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error! #nv #wert! #bezug! #zahl! #valeur! "
-    "#nom? #nombre!".split()
-) | {""}
+_ERRORS = r"\n #n/a #div/0! #value! #ref! #name? #num! #null! #spill! #calc! #error! #nv #wert! #bezug! #valeur! #nom?"
+NO_VALUE = frozenset(["", *_ERRORS.split()])
 # Blank among numbers, dates and outcomes, but values in a category: "NA" is also North America.
-MISSING = NO_VALUE | {
-    *"na n/a n.a. n.a n/d n.d. k.a. #na <na> nan nat null (null) <null> [null] none nil missing unknown".split(),
-    *"undefined blank (blank) empty (empty) - -- --- – — ? ?? .".split(),
-    "not available",
-    "not applicable",
-}
+_MISSING_WORDS = (
+    "na n/a n.a. n.a n/d n.d. n.d k.a. k.a #na <na> nan nat null (null) <null> [null] none nil missing unknown "
+    "undefined blank (blank) empty (empty) - -- --- – — ? ?? ."
+)
+MISSING = NO_VALUE | {*_MISSING_WORDS.split(), "not available", "not applicable"}
 BOOLEANS = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "True") | dict.fromkeys(
     ["false", "falsch", "faux", "falso"], "False"
 )
@@ -43,10 +40,11 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """The key under which spellings are the same.
 
-    >>> fold(" Fiber  OPTIC")
-    'fiber optic'
+    >>> fold(" Fiber  OPTIC"), fold("Yes.")
+    ('fiber optic', 'yes')
     """
-    return tidy(text).casefold().replace("’", "'")
+    key = tidy(text if text.isascii() else unicodedata.normalize("NFKC", text).replace("’", "'")).casefold()
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def words(name: str) -> list[str]:
@@ -96,7 +94,7 @@ class LevelIndex:
         self._folded = {fold(level): code for code, level in enumerate(levels)}
         self._numerals = {number: code for key, code in self._folded.items() if (number := numeral(key))}
         self._truths = {TRUTH[key]: code for key, code in self._folded.items() if key in TRUTH}
-        if sum(key not in TRUTH and key not in MISSING for key in self._folded):
+        if any(key not in TRUTH and key not in MISSING for key in self._folded):
             self._truths = {}
 
     def code(self, spelling: str) -> int:

@@ -14,11 +14,11 @@ from churnlens.errors import FileError
 from churnlens.tables.databases import is_uri
 from churnlens.tables.schema import Source
 from churnlens.tables.sources import source_files
+from churnlens.tables.texts import FORMULA_START
 
 Content: TypeAlias = str | bytes | pl.DataFrame | Iterable[pl.DataFrame]
 Destination: TypeAlias = str | os.PathLike[str]
 
-FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 _SIGNED_NUMBER = r"^[+-][0-9]+(?:\.[0-9]+)?$"
 _STAGING = ".churnlens-unfinished-"
 

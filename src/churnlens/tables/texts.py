@@ -1,0 +1,49 @@
+"""IDs and free text, which are kept exactly as written."""
+
+import polars as pl
+
+from churnlens.findings import Finding
+from churnlens.tables.categories import glimpse
+from churnlens.tables.schema import ColumnType, TypedColumn
+from churnlens.wording import count
+
+FORMULA_START = r"\s*[=+\-@]|[\t\r]"
+
+
+def read_text(values: pl.Series) -> TypedColumn:
+    """Only an empty cell is blank. What may have split or merged IDs is reported, not repaired."""
+    if values.dtype != pl.String:
+        return TypedColumn(values.fill_nan(None) if values.dtype.is_float() else values, ColumnType("text"))
+    name, findings = values.name, []
+    bare = values.str.strip_chars()
+    if (empty := bare.eq_missing("")).any():
+        values, bare = values.set(empty, None), bare.set(empty, None)
+    if not bare.equals(values) and (twins := values.n_unique() - bare.n_unique()):
+        message = (
+            f"In column {name!r}, {count(twins, 'value')} would equal another but for spaces at the ends. "
+            "IDs are kept exactly as written, so they stay apart: trim them in the file if they are the same."
+        )
+        findings.append(Finding("ids_differ_by_spaces", message, name, "warning", {"values": twins}))
+    if glimpse(values, 1000).str.contains(r"^[0-9][.,][0-9]{1,5}E\+[0-9]{2}$").any():
+        message = (
+            f"Column {name!r} holds values in the form 1.23E+15: a spreadsheet has rounded them, so different IDs may "
+            "now be equal. Export the file again with this column as text."
+        )
+        findings.append(Finding("ids_rounded", message, name, "serious"))
+    return TypedColumn(values, ColumnType("text"), tuple(findings))
+
+
+def id_keys(values: pl.Series) -> pl.Series:
+    """IDs as text for matching across files, without the apostrophe that our CSV files put before a formula.
+
+    >>> id_keys(pl.Series([17.0, 2.5])).to_list(), id_keys(pl.Series(["007", "'=1"])).to_list()
+    (['17', '2.5'], ['007', '=1'])
+    """
+    text = values.cast(pl.String)
+    if values.dtype.is_float() or values.dtype.is_decimal():
+        whole = values.cast(pl.Int128, strict=False)
+        return whole.cast(pl.String).zip_with((whole == values).fill_null(False), text.replace("NaN", None))
+    # pandas writes whole numbers so when one is blank. If every ID ends that way, taking it off merges none.
+    if text.str.ends_with(".0").all() and text.str.contains(r"^[0-9]+\.0$").all():
+        return text.str.strip_suffix(".0")
+    return text.str.replace(rf"^'+({FORMULA_START})", "${1}") if text.str.starts_with("'").any() else text
