@@ -7,18 +7,25 @@ from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 if TYPE_CHECKING:
+    from churnlens.api.campaign import campaign
+    from churnlens.api.evaluation import compare, evaluate
     from churnlens.api.logistic import logistic
     from churnlens.api.model import load
+    from churnlens.evaluation import Payoff
     from churnlens.findings import Finding
 
 # Loaded on first use, so that `churnlens --help` does not wait for NumPy and Polars.
 _HOMES = {
     "logistic": "churnlens.api.logistic",
     "load": "churnlens.api.model",
+    "evaluate": "churnlens.api.evaluation",
+    "compare": "churnlens.api.evaluation",
+    "Payoff": "churnlens.evaluation",
+    "campaign": "churnlens.api.campaign",
     "Finding": "churnlens.findings",
 }
 
-__all__ = ["ChurnlensError", "Finding", "__version__", "load", "logistic"]
+__all__ = ["ChurnlensError", "Finding", "Payoff", "__version__", "campaign", "compare", "evaluate", "load", "logistic"]
 
 
 def __getattr__(name: str) -> Any:

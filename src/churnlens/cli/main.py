@@ -6,13 +6,15 @@ from typing import Annotated
 
 import typer
 
-from churnlens.cli import output
+from churnlens.cli import campaign, evaluate, output
 from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(evaluate.evaluate)
+app.command()(campaign.campaign)
 
 
 def _show_version(wanted: bool) -> None:

@@ -40,10 +40,11 @@ class Evaluation(Scored):
         weights: Floats | None = None,
         clusters: Any = None,
         *,
+        known: Bools | None = None,
         positive: str = "1",
         findings: Iterable[Finding] = (),
     ) -> None:
-        super().__init__(events, scores, weights, clusters)
+        super().__init__(events, scores, weights, clusters, known)
         self.positive = positive
         self._given_findings = tuple(findings)
 

@@ -80,6 +80,7 @@ def judge(
     }
     if segments is not None:
         sections["segments"] = segment_table(judged, segments, selection.flags)
+        sentences += verdict.segment_sentences(sections["segments"])
     findings = (*judged.findings, *_cautions(judged, aim, selection))
     settled = goal.at(line) if goal.line else goal
     return Judgement(plain(sections), tuple(sentences), chosen, comparisons, settled, findings)
@@ -142,8 +143,8 @@ def _cautions(judged: Evaluation, goal: Goal, selection: Selection) -> Iterator[
     if selection.held_out is not None and not goal.line and judged.is_probability:
         yield Finding(
             "threshold_tuned",
-            "The scores are not calibrated, so the break-even threshold would mislead and the line was tuned on the "
-            f"outcomes instead. Set it yourself with {option('threshold')}.",
+            "The scores fail a test of calibration, so the line was tuned on the outcomes rather than set at "
+            f"break-even. Set it yourself with {option('threshold')}.",
         )
     if goal.payoff.varies and not judged.is_probability:
         yield Finding(

@@ -11,11 +11,22 @@ from churnlens.evaluation.ranking import Ranking, run_ends
 
 
 class Scored:
-    """Clean arrays of one length. `weights` count customers; rows that share a `clusters` label are one customer."""
+    """Clean arrays of one length. `weights` count customers; rows that share a `clusters` label are one customer.
 
-    def __init__(self, events: Bools, scores: Floats, weights: Floats | None = None, clusters: Any = None) -> None:
+    Rows of weight 0, and those whose outcome is not `known`, are left out.
+    """
+
+    def __init__(
+        self,
+        events: Bools,
+        scores: Floats,
+        weights: Floats | None = None,
+        clusters: Any = None,
+        known: Bools | None = None,
+    ) -> None:
         self._given_rows = len(events)
-        self._kept = None if weights is None or weights.all() else weights > 0
+        kept = known if weights is None else (weights > 0) & (True if known is None else known)
+        self._kept = None if kept is None or kept.all() else kept
         self._precision = np.float32 if scores.dtype == np.float32 else np.float64
         self.events: Bools = self.aligned(events, "outcomes").astype(bool, copy=False)
         self.scores: Floats = self.aligned(scores, "scores").astype(np.float64, copy=False)
@@ -25,7 +36,7 @@ class Scored:
             raise DataError("There are no customers to judge the scores on.")
 
     def aligned(self, column: Any, name: str) -> Any:
-        """A column of the rows as they were given, without those of weight 0."""
+        """A column of the rows as they were given, without those that are left out."""
         if len(column) != self._given_rows:
             raise DataError(f"There are {self._given_rows:,} outcomes but {len(column):,} {name}. Give one for each.")
         return column if self._kept is None else np.asarray(column)[self._kept]

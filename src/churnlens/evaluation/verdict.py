@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import polars as pl
+
 from churnlens.evaluation.calibration import Calibration
 from churnlens.evaluation.comparison import MAJORITY, RANDOM, Comparison
 from churnlens.evaluation.confusion import typed
@@ -10,7 +12,9 @@ from churnlens.evaluation.decision import Decision
 from churnlens.evaluation.discrimination import auc_band
 from churnlens.evaluation.goal import Goal
 from churnlens.evaluation.intervals import Estimate
-from churnlens.wording import count, money, percent, printable
+from churnlens.wording import count, money, number, percent, printable
+
+_MOST_SEGMENTS = 12
 
 
 def ranking_sentence(area: Estimate) -> str:
@@ -88,6 +92,22 @@ def decision_sentences(chosen: Decision, goal: Goal, noun: str) -> Iterator[str]
         )
 
 
+def _people(expected: float) -> str:
+    return f"{expected:z,.{0 if abs(expected) >= 10 else 1}f}".removesuffix(".0")
+
+
+def segment_sentences(segments: pl.DataFrame) -> Iterator[str]:
+    """A line for each of the largest segments."""
+    for row in segments.sort("customers", descending=True, maintain_order=True).head(_MOST_SEGMENTS).to_dicts():
+        name = "(blank)" if row["segment"] is None else repr(str(row["segment"]))
+        yield (
+            f"Segment {name}: {count(row['customers'], 'customer')}, rate {percent(row['rate'])}, "
+            f"AUC {number(row['auc'], 3)}, precision {percent(row['precision'])}, recall {percent(row['recall'])}."
+        )
+    if segments.height > _MOST_SEGMENTS:
+        yield f"The results hold {count(segments.height - _MOST_SEGMENTS, 'smaller segment')} too."
+
+
 def comparison_sentence(result: Comparison, noun: str) -> str:
     rival = {RANDOM: RANDOM, MAJORITY: f"the {MAJORITY}"}.get(result.rival, printable(result.rival))
     opening = {"better": "Better than", "worse": "Worse than"}.get(result.verdict, "No clear difference from")
@@ -97,8 +117,8 @@ def comparison_sentence(result: Comparison, noun: str) -> str:
         gap = f"payoff {money(result.ours)} against {money(result.theirs)}"
         reach = f"{money(result.low)} to {money(result.high)}"
     else:
-        gap = f"{result.ours:,.0f} {noun} reached against {result.theirs:,.0f} with as many contacts"
-        reach = f"{result.low:z,.0f} to {result.high:z,.0f}"
+        gap = f"{_people(result.ours)} {noun} reached against {_people(result.theirs)} with as many contacts"
+        reach = f"{_people(result.low)} to {_people(result.high)}"
     sentence = f"{opening} {rival}: {gap} (95% range of the difference {reach})"
     if result.rival in (RANDOM, MAJORITY) or result.auc_verdict == "undefined":
         return f"{sentence}."

@@ -1,0 +1,165 @@
+"""`cl.campaign`: what a campaign changed and earned, judged against its control group."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from churnlens.action import campaign_verdict
+from churnlens.action.balance import balance
+from churnlens.action.campaign_files import Groups, id_columns, joined, read_event, read_groups, reads_as_wanted
+from churnlens.action.effect import Effect, Trial, by_risk, effect
+from churnlens.api.evaluation import number_column
+from churnlens.api.outputs import JobResult
+from churnlens.errors import DataError, OptionError
+from churnlens.evaluation import Payoff
+from churnlens.evaluation.goal import number_or_column
+from churnlens.evaluation.payoff import amount
+from churnlens.findings import Finding
+from churnlens.tables import Outcome, RawTable, ReadOptions, Source, find_id, open_table
+from churnlens.wording import count, listing, option
+
+
+class Campaign(JobResult):
+    """`effects`, `bands` and `balance` are frames, with rows for each contacted group."""
+
+    kind = "campaign"
+
+    def __init__(
+        self, trial: Trial, groups: Groups, outcome: Outcome, traits: Mapping[str, Any], findings: list[Finding]
+    ) -> None:
+        self._outcome, self._wanted, self._findings = outcome, trial.wanted, findings
+        self._control = groups.names[groups.control]
+        members = {name: outcome.known & (groups.codes == code) for code, name in enumerate(groups.names)}
+        if empty := [name for name, rows in members.items() if not rows.any()]:
+            raise DataError(f"Column {outcome.column!r} has no outcome for anyone in {listing(empty)}. Fill them in.")
+        control = members.pop(self._control)
+        trials = {name: trial.among(rows | control) for name, rows in members.items()}
+        self._effects = {name: effect(part, name) for name, part in trials.items()}
+        self.effects = pl.concat([each.to_frame() for each in self._effects.values()])
+        self.bands = pl.concat([by_risk(part, name) for name, part in trials.items()])
+        self.balance = pl.concat(
+            balance(traits, rows, control).select(pl.lit(name).alias("group"), pl.all())
+            for name, rows in members.items()
+        )
+
+    def effect(self, group: str | None = None) -> Effect:
+        """One contacted group against the controls. It need not be named if it is the only one."""
+        if group is None and len(self._effects) == 1:
+            (group,) = self._effects
+        if group not in self._effects:
+            raise OptionError(f"Name one of the contacted groups: {listing(self._effects, 20, 'or')}.")
+        return self._effects[group]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        unbalanced = [
+            Finding(
+                "groups_unbalanced",
+                f"{group!r} and {self._control!r} differ in {column!r} by {abs(gap):.2f} standard deviations. "
+                "Unless the campaign itself changed that, the draw was not random and the effect may be biased.",
+                column,
+                "warning",
+            )
+            for group, column, gap, *_ in self.balance.filter(~pl.col("balanced")).iter_rows()
+        ]
+        return (*self._findings, *unbalanced)
+
+    def _sections(self) -> Mapping[str, Any]:
+        outcome, effects = self._outcome, list(self._effects.values())
+        event = f"the rate of {outcome.column!r}" if self._wanted else "churn"
+        sentences = [f"{'Success' if self._wanted else 'Churn'} means {outcome.column!r} = {outcome.positive!r}."]
+        for each in effects:
+            sentences += campaign_verdict.effect_sentences(each, event, self._control, self._wanted)
+            if self.bands.height > len(effects):
+                sentences.append(campaign_verdict.band_sentence(self.bands.filter(pl.col("group") == each.group)))
+        if uneven := self.balance.filter(~pl.col("balanced"))["column"].unique(maintain_order=True).to_list():
+            sentences.append(
+                f"Take care: the groups differ in {listing(uneven)}, so this may not be the campaign's doing."
+            )
+        elif checked := self.balance["column"].n_unique():
+            sentences.append(f"The groups are balanced on the {count(checked, 'column')} checked.")
+        else:
+            sentences.append("There is no other column on which to check that the groups are balanced.")
+        return {
+            "verdict": {"headline": campaign_verdict.headline(effects, event), "sentences": sentences},
+            "campaign": {
+                "outcome": outcome.column,
+                "event": outcome.positive,
+                "event_is_churn": not self._wanted,
+                "control": self._control,
+                "effects": [
+                    each.to_dict() | {"next_save_rate": campaign_verdict.next_save_rate(each)} for each in effects
+                ],
+                "bands": self.bands,
+                "balance": self.balance,
+            },
+        }
+
+
+def campaign(
+    results: Source,
+    *,
+    outcome: str,
+    group: str = "group",
+    control: object = None,
+    outcomes: Source | None = None,
+    id: str | None = None,
+    churned: object = None,
+    positive: object = None,
+    score: str | None = None,
+    value: float | str | None = None,
+    offer_cost: float | None = None,
+    **reading: Any,
+) -> Campaign:
+    """Compares each contacted group with the control group.
+
+    `results` has a row for each customer. It may be an assignment.csv, with the `outcome` column in the later table
+    `outcomes`, to which the reading options then apply. Name the event with `churned` if it is leaving, or with
+    `positive` if it is what the campaign was after. `score` is the column of risks for the bands.
+    """
+    later = open_table(results if outcomes is None else outcomes, ReadOptions(**reading))
+    raw = later if outcomes is None else open_table(results)
+    groups = read_groups(raw, group, control)
+    event, wanted = read_event(later, outcome, churned, positive)
+    if outcomes is None:
+        identifier = raw.find(id, "id") if id else find_id(raw, [groups.column, event.column])
+    else:
+        identifier, _ = columns = id_columns(raw, later, id, [groups.column, event.column])
+        event = joined(event, raw, later, columns)
+    findings = [*later.findings, *groups.findings, *event.findings]
+
+    is_assignment = raw.has("probability") and raw.has("expected_gain")
+    value = number_or_column("value" if value is None and is_assignment and raw.has("value") else value)
+    if value is None and offer_cost is not None:
+        raise OptionError(f"To price a campaign, {option('offer_cost')} needs {option('value')} too.")
+    values = None
+    if isinstance(value, str):
+        priced = Payoff.campaign(value, 0, 0).with_values(number_column(raw, value, "value", findings))
+        values = priced.values
+        findings += priced.findings()
+    elif value is not None:
+        values = np.full(len(event.events), amount(value, "value", 0))
+    score = score or ("probability" if raw.has("probability") else None)
+    trial = Trial(
+        event.events,
+        groups.codes != groups.control,
+        wanted,
+        values,
+        None if offer_cost is None else amount(offer_cost, "offer_cost", 0),
+        None if score is None else number_column(raw, score, "score", findings, needed=event.known),
+        number_column(raw, "expected_gain", "value", findings) if is_assignment else None,
+    )
+    result = Campaign(trial, groups, event, _traits(raw, [groups.column, event.column, identifier]), findings)
+    result.inputs = (results,) if outcomes is None else (results, outcomes)
+    return result
+
+
+def _traits(raw: RawTable, others: list[str | None]) -> Mapping[str, Any]:
+    """The columns that describe customers. Those named like a result, such as `conversion`, are meant to differ."""
+    names = [
+        name for name in raw.columns if name not in others and name != "expected_gain" and not reads_as_wanted(name)
+    ]
+    table = raw.typed(names)
+    return table.arrays(name for name in names if table.types[name].kind != "text")

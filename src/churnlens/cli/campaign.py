@@ -1,0 +1,54 @@
+"""`churnlens campaign`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from churnlens.cli import options
+from churnlens.cli.output import finish
+
+
+def campaign(
+    results: Annotated[str, Argument(metavar="TABLE", help="A row for each customer, such as assignment.csv.")],
+    outcome: Annotated[str, Option(metavar="COL", help="The column that says what happened.")],
+    group: Annotated[str, Option(metavar="COL", help="The column that says who was contacted.")] = "group",
+    control: Annotated[str | None, Option(metavar="VALUE", help="The group that was not contacted.")] = None,
+    outcomes: Annotated[str | None, Option(metavar="TABLE", help="A later table that holds the outcome.")] = None,
+    id: options.Id = None,
+    churned: Annotated[str | None, Option(metavar="VALUE", help="The outcome that means leaving.")] = None,
+    positive: Annotated[str | None, Option(metavar="VALUE", help="Or the outcome that was hoped for.")] = None,
+    score: Annotated[str | None, Option(metavar="COL", help="Each customer's risk, for results by band.")] = None,
+    value: options.Value = None,
+    offer_cost: options.OfferCost = None,
+    out: options.Out = None,
+    as_json: options.AsJson = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    date_format: options.DateFormat = None,
+    decimal: options.Decimal = None,
+    query: options.Query = None,
+) -> None:
+    """Measure what a campaign changed and earned, against its control group."""
+    from churnlens.api.campaign import campaign as read_out
+
+    result = read_out(
+        results,
+        outcome=outcome,
+        group=group,
+        control=control,
+        outcomes=outcomes,
+        id=id,
+        churned=churned,
+        positive=positive,
+        score=score,
+        value=value,
+        offer_cost=offer_cost,
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        date_format=date_format,
+        decimal=decimal,
+        query=query,
+    )
+    finish(result, out, as_json)
