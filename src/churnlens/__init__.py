@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from churnlens.api.evaluation import compare, evaluate
     from churnlens.api.logistic import logistic
     from churnlens.api.model import load
+    from churnlens.api.order_log import OrderLog
+    from churnlens.api.survival import survival
     from churnlens.evaluation import Payoff
     from churnlens.findings import Finding
 
@@ -22,10 +24,24 @@ _HOMES = {
     "compare": "churnlens.api.evaluation",
     "Payoff": "churnlens.evaluation",
     "campaign": "churnlens.api.campaign",
+    "OrderLog": "churnlens.api.order_log",
+    "survival": "churnlens.api.survival",
     "Finding": "churnlens.findings",
 }
 
-__all__ = ["ChurnlensError", "Finding", "Payoff", "__version__", "campaign", "compare", "evaluate", "load", "logistic"]
+__all__ = [
+    "ChurnlensError",
+    "Finding",
+    "OrderLog",
+    "Payoff",
+    "__version__",
+    "campaign",
+    "compare",
+    "evaluate",
+    "load",
+    "logistic",
+    "survival",
+]
 
 
 def __getattr__(name: str) -> Any:

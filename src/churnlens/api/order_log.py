@@ -1,0 +1,188 @@
+"""`OrderLog`: labels, features, drop-off, retention, paths and value from a log of orders."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from churnlens import history
+from churnlens.errors import ColumnError, DataError, OptionError
+from churnlens.findings import Finding, by_severity
+from churnlens.history import LocalLog, Plan, Population, Recipe, WindowAdvice, whole_days
+from churnlens.history.clock import Length, Moment
+from churnlens.history.cohorts import retention, usual_period
+from churnlens.history.drop_off import drop_off
+from churnlens.history.flow import order_flow
+from churnlens.history.opening import Named
+from churnlens.history.paths import Paths, find_paths
+from churnlens.history.summary import drop_off_with_worth, troubles_of
+from churnlens.history.survival_curves import Survival, survival_by_segment
+from churnlens.history.value import CustomerValue
+from churnlens.history.windows import start_of_tests
+from churnlens.tables import ReadOptions, Source
+from churnlens.wording import count, listing, option
+
+OrderNumbers = str | int | Iterable[int] | None
+
+
+class OrderLog:
+    """A log of orders, with any tables that hang on it. Sources are paths or frames, or all Spark DataFrames.
+
+    The amount is one column, or `quantity` times `price`. `events` and `context` map names to tables. Wherever a
+    `window` is left out, the advised one is used. `reading` takes sheet, encoding, separator, date_format, decimal
+    and query.
+
+    >>> orders = {"who": ["A", "A", "B"], "day": ["2024-01-05", "2024-03-01", "2024-01-20"]}
+    >>> log = OrderLog(orders, id="who", time="day")
+    >>> log.snapshots("2024-02-01", window="30d").select("who", "recency_days", "churned").rows()
+    [('A', 27.0, False), ('B', 12.0, True)]
+    """
+
+    def __init__(
+        self,
+        orders: Source,
+        id: str,
+        time: str,
+        amount: str | None = None,
+        *,
+        order_id: str | None = None,
+        quantity: str | None = None,
+        price: str | None = None,
+        events: Named = None,
+        context: Named = None,
+        customers: Source | None = None,
+        keep: str | Sequence[str] = (),
+        drop: str | Sequence[str] = (),
+        observed_until: Moment | None = None,
+        **reading: Any,
+    ) -> None:
+        sources = history.Sources(orders, events, context, customers, ReadOptions(**reading), observed_until)
+        columns = {"id": id, "time": time, "amount": amount, "order_id": order_id, "quantity": quantity, "price": price}
+        keep, drop = ([names] if isinstance(names, str) else list(names) for names in (keep, drop))
+        self.log = history.open_log(sources, columns, keep, drop)
+        self._chosen: tuple[Finding, ...] = ()
+
+    def __repr__(self) -> str:
+        span = self.log.span
+        return (
+            f"OrderLog of {count(span.rows, 'row')} over {count(span.days, 'day')} from {history.as_moment(span.start)}"
+        )
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What was dropped, merged or assumed in reading the log, and in choosing the latest features."""
+        return by_severity([*self.log.findings, *self._chosen])
+
+    def window_advice(self) -> WindowAdvice:
+        """A window from the gaps between orders, read before the test period only."""
+        return history.advise_window(self.log)
+
+    def plan(self, window: Length | None = None) -> Plan:
+        """Rolling cutoffs for a backtest. A log too short for the window says which would fit."""
+        return history.plan_cutoffs(self.log.span, self._days(window))
+
+    def recipe(
+        self,
+        cutoff: Moment,
+        window: Length | None = None,
+        *,
+        active_within: Length | None = None,
+        order_numbers: OrderNumbers = None,
+    ) -> Recipe:
+        """The features that the rows before `cutoff` give, each with its meaning."""
+        days = self._days(window)
+        active = days if active_within is None else whole_days(active_within, "active_within")
+        who = Population(days, active, history.order_range(order_numbers))
+        recipe = history.choose_recipe(self.log, history.instant(cutoff, "cutoff"), who)
+        self._chosen = recipe.findings
+        return recipe
+
+    def snapshots(
+        self,
+        cutoffs: Moment | Iterable[Moment],
+        window: Length | None = None,
+        *,
+        active_within: Length | None = None,
+        order_numbers: OrderNumbers = None,
+    ) -> Any:
+        """A row for each cutoff and customer active at it, in that order: the ID, cutoff, churned and the features.
+
+        Features see ``time < cutoff`` and the label ``cutoff <= time < cutoff + window``; it is null where that runs
+        past the end of the log. The columns are settled at the earliest cutoff. Spark in gives Spark out, unsorted.
+        """
+        times = history.instants(cutoffs, "cutoffs")
+        first = history.as_moment(times[0])
+        recipe = self.recipe(first, window, active_within=active_within, order_numbers=order_numbers)
+        return self.log.snapshots(times, recipe)
+
+    def drop_off(self, window: Length | None = None, up_to: int = 20) -> pl.DataFrame:
+        """By Kaplan-Meier, the share with no next order in the window: order_number, customers, drop_off, low, high."""
+        return drop_off(self.log, self._observable(window), up_to)
+
+    def drop_off_worth(self, window: Length | None = None, margin: float | None = None) -> pl.DataFrame:
+        """`drop_off` with `point_worth`: the revenue, or profit, that one point less at each order number brings."""
+        return drop_off_with_worth(self.log, self._observable(window), _checked(margin))
+
+    def retention(self, period: str | None = None) -> pl.DataFrame:
+        """Of those who first ordered in each week, month, quarter or year, the share who ordered in each later one."""
+        return retention(self._local("Cohort retention"), period or usual_period(self.log.span))
+
+    def survival(self, window: Length | None = None, by: str | None = None) -> Survival:
+        """Days from the first order to the last before a silent window, by a customer or order category."""
+        results = {r.by: r for r in survival_by_segment(self._local("Survival"), self._observable(window))}
+        if by not in results:
+            choices = listing(filter(None, results), last="or") or "nothing: the log has no category of 2 to 8 values"
+            raise ColumnError(f"{option('by')} is {by!r}. It can be {choices}.")
+        return results[by]
+
+    def paths(self, window: Length | None = None, order_numbers: OrderNumbers = None) -> Paths:
+        """The sequences of events that set churned customers apart from retained ones at the same order number."""
+        return find_paths(self._local("Path analysis"), self._early_recipe(window, order_numbers))
+
+    def flow(self, window: Length | None = None) -> pl.DataFrame:
+        """How many customers go from each state of one of the first orders to each state of the next, or leave."""
+        log, recipe = self._local("The flow across orders"), self._early_recipe(window)
+        return order_flow(log, recipe, troubles_of(find_paths(log, recipe)))
+
+    def value(self, window: Length | None = None, margin: float | None = None) -> CustomerValue:
+        """Each active customer's expected spend over one window if they stay, checked on the latest whole window."""
+        log, plan, margin = self._local("Customer value"), self.plan(window), _checked(margin)
+        recipe, fold = self._early_recipe(plan.window_days), plan.folds[-1]
+        past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=True)
+        earlier, latest = past.filter(pl.col("cutoff") < fold.test), past.filter(pl.col("cutoff") == fold.test)
+        check = history.check_value(latest, history.fit_value(earlier, plan.window_days).predict(latest))
+        model, today = history.fit_value(past, plan.window_days), log.snapshots([log.span.end], recipe)
+        customers = today[:, :1].with_columns(expected_spend=model.predict(today))
+        if margin is not None:
+            customers = customers.with_columns(value=pl.col("expected_spend") * margin)
+        return CustomerValue(plan.window_days, model, check, customers)
+
+    def _days(self, window: Length | None) -> int:
+        return self.window_advice().window_days if window is None else whole_days(window, "window")
+
+    def _observable(self, window: Length | None) -> int:
+        days, span = self._days(window), self.log.span
+        if days >= span.days:
+            raise DataError(
+                f"The log covers {count(span.days, 'day')}, so no window of {count(days, 'day')} was seen to its end. "
+                f"A {option('window')} of {max(span.days // 3, 1)}d would fit."
+            )
+        return days
+
+    def _early_recipe(self, window: Length | None, order_numbers: OrderNumbers = None) -> Recipe:
+        cutoff = history.as_moment(start_of_tests(self.log.span))
+        return self.recipe(cutoff, self._observable(window), order_numbers=order_numbers)
+
+    def _local(self, job: str) -> LocalLog:
+        if not isinstance(self.log, LocalLog):
+            raise DataError(
+                f"{job} is not supported on Spark, and nothing is collected silently. Write the log, or a sample of "
+                "its customers, to Parquet and pass that folder."
+            )
+        return self.log
+
+
+def _checked(margin: float | None) -> float | None:
+    if margin is not None and not 0 < margin <= 1:
+        raise OptionError(f"{option('margin')} is {margin!r}. Give the share of spend that is profit, such as 0.25.")
+    return margin

@@ -1,0 +1,50 @@
+"""`survival`: how long customers stay, from a table with a tenure column."""
+
+from dataclasses import replace
+from typing import Any
+
+from churnlens.errors import ColumnError, DataError, OptionError
+from churnlens.findings import Finding, by_severity
+from churnlens.history.survival_curves import Survival, survival_by
+from churnlens.tables import Kind, ReadOptions, Source, open_table, read_outcome
+from churnlens.wording import count, option
+
+
+def survival(
+    data: Source,
+    time: str,
+    target: str,
+    *,
+    churned: object | None = None,
+    by: str | None = None,
+    horizon: float | None = None,
+    **reading: Any,
+) -> Survival:
+    """Kaplan-Meier curves of `time`, by the groups in `by`, with the log-rank test.
+
+    Those who have not churned are censored at their `time`. The restricted mean runs to `horizon`, by default the
+    longest time. `reading` takes sheet, encoding, separator, date_format, decimal and query.
+
+    >>> table = {"months": [1, 2, 3, 4], "churn": ["Yes", "No", "Yes", "No"]}
+    >>> survival(table, "months", "churn").at(3)["survival"].item()
+    0.375
+    """
+    if horizon is not None and not 0 < horizon < float("inf"):
+        raise OptionError(f"{option('horizon')} is {horizon!r}. Give a positive time, in the units of {time!r}.")
+    raw = open_table(data, ReadOptions(**reading))
+    time, target, by = raw.find(time, "time"), raw.find(target, "target"), None if by is None else raw.find(by, "by")
+    kinds: dict[str, Kind] = {time: "number"} if by is None else {by: "category", time: "number"}
+    table = raw.typed([target, *kinds], kinds)
+    outcome = read_outcome(table.frame[target], target, churned, churn_job=True, both_classes=False)
+    usable = outcome.known & table.frame[time].is_not_null().to_numpy()
+    if not usable.any():
+        raise DataError(f"No row has both a {time!r} and a {target!r}.")
+    times = table.arrays([time])[time][usable]
+    if times.min() < 0:
+        raise ColumnError(f"Column {time!r} holds {times.min():g}, but a time cannot be negative. Correct that row.")
+    findings = [*table.findings, *outcome.findings]
+    if blanks := int((~usable).sum()):
+        message = f"Left out, for want of a {time!r} or a {target!r}: {count(blanks, 'row')}."
+        findings.append(Finding("rows_unusable", message, time, "warning", {"rows": blanks}))
+    result = survival_by(times, outcome.events[usable], None if by is None else table.frame[by].filter(usable), horizon)
+    return replace(result, findings=by_severity(findings))

@@ -1,0 +1,193 @@
+"""Which features a log can give. Only rows before the cutoff have a say, so no later row can add or remove a column."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count as counting
+
+import narwhals as nw
+import polars as pl
+
+from churnlens.findings import Finding
+from churnlens.history.features import before
+from churnlens.history.layout import Layout, left_out, words
+from churnlens.history.ledger import Frame, Ledger, slot
+from churnlens.history.log import Log
+from churnlens.history.recipe import MONEY, STATISTICS, Feature, Population, Recipe
+from churnlens.wording import listing
+
+MOST_LEVELS = 60
+MOST_EVENT_TYPES = 20
+_MOST_SHARES = 5
+
+_ESTIMATE = re.compile(r"\b(estimated?|est|expected|promised|quoted|predicted)\b")
+_ACTUAL = re.compile(r"\bactual\b")
+
+
+def choose_recipe(log: Log, cutoff: int, who: Population) -> Recipe:
+    chooser = _Chooser(log, cutoff)
+    features = [feature for table in log.tables for feature in chooser.features(table)]
+    taken = {"cutoff", "churned", "next_spend", str(log.tables[0].id).lower()}
+    for position, feature in enumerate(features):
+        names = (feature.name if n == 1 else f"{feature.name}_{n}" for n in counting(1))
+        features[position] = replace(feature, name=next(name for name in names if name.lower() not in taken))
+        taken.add(features[position].name.lower())
+    used = {log.tables[0].name, *(feature.table for feature in features)}
+    tables = [table for table in log.tables if table.name in used]
+    keys = {words(key) for table in tables for key in table.keys}
+    return Recipe(who, tuple(chooser.pruned(t, features, keys) for t in tables), tuple(features), (*chooser.findings,))
+
+
+class _Chooser:
+    def __init__(self, log: Log, cutoff: int) -> None:
+        self._log, self._cutoff = log, cutoff
+        self._levels: dict[tuple[str, str], Sequence[str]] = {}
+        self.findings: list[Finding] = []
+
+    def features(self, table: Layout) -> Iterator[Feature]:
+        by_role = {"events": self._of_events, "customers": self._of_customers}
+        return by_role.get(table.role, self._of_orders)(table)
+
+    def pruned(self, table: Layout, features: Sequence[Feature], keys: set[str]) -> Layout:
+        """Just what a newer table must have, with the spellings seen so far."""
+        used = {name for feature in features if feature.table == table.name for name in (feature.column, feature.minus)}
+        types = {
+            name: replace(type, levels=tuple(sorted(self._levels.get((table.name, name), ()))))
+            for name, type in table.types.items()
+            if name in used or name in table.structure or (table.role == "orders" and words(name) in keys)
+        }
+        return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())
+
+    def _rows(self, ledger: Ledger, table: Layout) -> Frame:
+        purchases = before(ledger.purchases, self._cutoff)
+        if table.role in ("orders", "context"):
+            return purchases
+        rows = ledger.sides[table.name].lazy().filter((nw.col("time") < self._cutoff).fill_null(True))
+        return rows.join(purchases.select("customer"), on="customer", how="semi")
+
+    def _commonest_levels(self, table: Layout, column: str, most: int) -> list[str]:
+        def query(ledger: Ledger) -> Frame:
+            levels = self._rows(ledger, table).select(level=slot(table.name, column)).drop_nulls()
+            return levels.group_by("level").agg(rows=nw.len()).sort("rows", "level", descending=[True, False]).head(999)
+
+        counts = self._log.gather(query).group_by("level").sum().sort("rows", "level", descending=[True, False])
+        levels = self._levels[table.name, column] = counts["level"].head(most + 1).to_list()
+        return levels
+
+    def _usable_levels(self, table: Layout, column: str) -> list[str]:
+        levels = self._commonest_levels(table, column, MOST_LEVELS)
+        if len(levels) > MOST_LEVELS and column not in table.kept:
+            self.findings.append(left_out(table, column, "it has too many different values"))
+            return []
+        return levels if len(levels) > 1 or column in table.kept else []
+
+    def _changing(self, table: Layout) -> dict[str, bool]:
+        """Whether each column changes from one of a customer's orders to the next, as no lifetime total does."""
+        slots = {name: slot(table.name, name) for name in table.attributes}
+
+        def query(ledger: Ledger) -> Frame:
+            ends = [e for s in slots.values() for e in (nw.col(s).min().alias(f"l{s}"), nw.col(s).max().alias(f"h{s}"))]
+            customers = self._rows(ledger, table).group_by("customer").agg(*ends, days=nw.col("purchase_days").max())
+            flags = {}
+            for name, s in slots.items():
+                low, high, is_text = nw.col(f"l{s}"), nw.col(f"h{s}"), table.types[name].kind == "category"
+                flags[f"changed{s}"] = low != high if is_text else high - low > high.abs() * 1e-9
+                flags[f"could{s}"] = (nw.col("days") > 1) & (~high.is_null() if is_text else high != 0)
+            return customers.select(flag.cast(nw.Int64).sum().alias(name) for name, flag in flags.items())
+
+        totals = self._log.gather(query).fill_null(0).sum().row(0, named=True) if slots else {}
+        return {name: totals[f"changed{s}"] > 0.02 * totals[f"could{s}"] for name, s in slots.items()}
+
+    def _of_orders(self, table: Layout) -> Iterator[Feature]:
+        if table.role == "orders":
+            for name, meaning in STATISTICS["orders"].items():
+                if "{}" not in meaning and (table.has_money or name not in MONEY):
+                    yield Feature(name, meaning, table.name, name)
+        numbers, changing = [], self._changing(table)
+        if table.role == "context" and not any(changing.values()):
+            message = f"No figure in {table.name} varies over the orders. Check that its times and keys match theirs."
+            self.findings.append(Finding("context_unmatched", message, severity="warning"))
+        for column, changes in changing.items():
+            kind = table.types[column].kind
+            if kind == "date":
+                yield _feature(table, "days_since", column)
+            elif kind == "category":
+                if levels := self._usable_levels(table, column):
+                    yield replace(_feature(table, "last", column), kind="category")
+                if changes and len(levels) <= _MOST_SHARES:
+                    yield from (_feature(table, "share", column, level=level) for level in levels[1:])
+            elif changes or column in table.kept or table.role == "context":
+                numbers.append(column)
+            else:
+                reason = "it stays the same from order to order, as a lifetime total copied onto each would"
+                self.findings.append(left_out(table, column, reason))
+        for column, minus in _measures(numbers):
+            yield from (_feature(table, statistic, column, minus) for statistic in ("last", "mean"))
+
+    def _of_events(self, table: Layout) -> Iterator[Feature]:
+        found = self._commonest_levels(table, table.event_type, MOST_EVENT_TYPES) if table.event_type else []
+        if len(found) > MOST_EVENT_TYPES:
+            message = f"Only the {MOST_EVENT_TYPES} commonest types of event in {table.name} get features of their own."
+            self.findings.append(Finding("many_event_types", message, table.event_type))
+        slots = [slot(table.name, name) for name in table.attributes]
+
+        def query(ledger: Ledger) -> Frame:
+            level = nw.col(slot(table.name, table.event_type)) if table.event_type else nw.lit(None, nw.String)
+            known = [nw.when(nw.col("known") < self._cutoff).then(nw.col(s)).alias(s) for s in slots]
+            rows = self._rows(ledger, table).with_columns(*known, level=level)
+            return rows.group_by("level").agg(*(nw.col(s).count() for s in slots), rows=nw.len())
+
+        filled = self._log.gather(query)
+        if filled.is_empty():
+            message = f"{listing([table.name])} has no event of a buying customer before the first cutoff: no features."
+            self.findings.append(Finding("events_too_late", message, severity="warning"))
+            return
+        levels: list[str | None] = [*sorted(found[:MOST_EVENT_TYPES])]
+        if not 0 < len(found) <= MOST_EVENT_TYPES or filled["level"].has_nulls():
+            levels.insert(0, None)
+        for level in levels:
+            for statistic in ("count", "recent", "since_order", "days_since"):
+                yield _feature(table, statistic, level=level)
+            rows = filled if level is None else filled.filter(pl.col("level") == level)
+            numbers = [name for name, s in zip(table.attributes, slots, strict=True) if rows[s].sum()]
+            for column, minus in _measures(numbers):
+                yield from (_feature(table, statistic, column, minus, level) for statistic in ("mean", "latest"))
+
+    def _of_customers(self, table: Layout) -> Iterator[Feature]:
+        if table.time:
+            for name in ("days_since_sign_up", "days_to_first_order"):
+                yield Feature(name, STATISTICS["customers"][name], table.name, name)
+        for column in table.attributes:
+            kind = table.types[column].kind
+            if kind == "date":
+                yield _feature(table, "days_since", column)
+            elif kind == "number" or self._usable_levels(table, column):
+                yield Feature(column, column, table.name, "value", column, kind=kind)
+
+
+def _measures(numbers: Sequence[str]) -> list[tuple[str, str | None]]:
+    """Each column, except that an actual figure is taken less its estimate: the surprise is what annoys.
+
+    >>> _measures(["estimated_fare", "actual_fare", "tip"])
+    [('estimated_fare', None), ('actual_fare', 'estimated_fare'), ('tip', None)]
+    """
+    estimates = {
+        tuple(_ESTIMATE.sub("", words(name)).split()): name for name in numbers if _ESTIMATE.search(words(name))
+    }
+    return [(name, estimates.get(tuple(_ACTUAL.sub("", words(name)).split()))) for name in numbers]
+
+
+def _feature(
+    table: Layout, statistic: str, column: str | None = None, minus: str | None = None, level: str | None = None
+) -> Feature:
+    quantity = f"{_ACTUAL.sub('', words(column or '')).strip()} over estimate" if minus else column
+    if table.role == "events":
+        subject = [level or table.name, quantity] if column else [table.name, level]
+        parts = [*subject, statistic]
+    else:
+        subject = [table.name if table.role == "context" else None, quantity, level]
+        parts = [statistic, *subject]
+    name = "_".join(re.findall(r"[^\W_]+", " ".join(filter(None, parts))))
+    what = f"{quantity} ({subject[0]})" if table.role == "events" and column else " ".join(filter(None, subject))
+    meaning = STATISTICS[table.role][statistic].format(what.replace("_", " "))
+    return Feature(name, meaning, table.name, statistic, column, minus, level)

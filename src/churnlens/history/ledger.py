@@ -1,0 +1,90 @@
+"""Order lines become purchases. Written in Narwhals, so that Polars and Spark follow the same rules.
+
+Nothing is merged across time: each line keeps its own time, and whatever is worked out for a line (but for `next`)
+rests on that line and earlier ones alone. Filtering to ``time < cutoff`` therefore leaves no trace of later lines.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import narwhals as nw
+
+from churnlens.history.clock import DAY
+
+# A Narwhals frame, eager or lazy.
+Frame = Any
+
+ORDERS = "orders"
+CUSTOMERS = "customers"
+
+
+def slot(table: str, column: str) -> str:
+    """Where a user's column is kept. Its own name could be one of ours, or hold dots that Spark reads as paths."""
+    return "x" + hashlib.sha256(repr((table, column)).encode()).hexdigest()[:12]
+
+
+class InTimeOrder(Protocol):
+    """The three things that an engine must do along each customer's rows, in order of time."""
+
+    def shifted(self, column: str, by: int) -> nw.Expr: ...
+
+    def running_sum(self, column: str) -> nw.Expr: ...
+
+    def is_first(self, column: str) -> nw.Expr:
+        """Whether the value is new. Values already differ between customers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    """All that is known of some customers.
+
+    rows: customer, id, time, amount, refund, purchase (the line opens an order) and the attributes' slots.
+    purchases: those lines alone, with number, purchase_days, first, gap and next.
+    copies: the lines dropped as exact repeats.
+    sides: event tables (customer, time, known, slots) and the customer table (customer, time, slots), by name.
+    """
+
+    rows: Frame
+    purchases: Frame
+    copies: Frame
+    sides: Mapping[str, Frame]
+
+
+def build_ledger(lines: Frame, sides: Mapping[str, Frame], along: InTimeOrder) -> Ledger:
+    """`lines` has two keys besides its data: `order`, equal for an order's purchase lines, and, if the log has order
+    IDs, `line`, equal for exact repeats and null where the ID is blank.
+    """
+    schema = lines.collect_schema()
+    copies = lines.head(0)
+    if "line" in schema:
+        lines = lines.with_columns(copy=~nw.col("line").is_null() & ~along.is_first("line"))
+        lines, copies = lines.filter(~nw.col("copy")).drop("copy", "line"), lines.filter(nw.col("copy"))
+    rows = lines.with_columns(purchase=~nw.col("refund") & along.is_first("order"))
+    if attributes := [_per_order(name, dtype.is_numeric()) for name, dtype in schema.items() if name.startswith("x")]:
+        rows = rows.with_columns(attributes)
+    return Ledger(rows, _in_sequence(rows.filter(nw.col("purchase")), along), copies, sides)
+
+
+def _per_order(name: str, is_number: bool) -> nw.Expr:
+    # Pooled over the lines of one instant, so that no result hangs on the order of rows in the file.
+    pooled = nw.col(name).mean() if is_number else nw.col(name).min()
+    return nw.when(nw.col("purchase")).then(pooled.over("customer", "time", "refund")).alias(name)
+
+
+def _in_sequence(purchases: Frame, along: InTimeOrder) -> Frame:
+    time, gap = nw.col("time"), nw.col("gap")
+    return (
+        purchases.with_columns(gap=time - along.shifted("time", 1), next=along.shifted("time", -1))
+        .with_columns(
+            number=nw.lit(1, nw.Int32),
+            purchase_days=(time // DAY != (time - gap) // DAY).fill_null(True).cast(nw.Int32),
+            first=gap.fill_null(0),
+        )
+        .with_columns(
+            number=along.running_sum("number").cast(nw.Int32),
+            purchase_days=along.running_sum("purchase_days").cast(nw.Int32),
+            first=time - along.running_sum("first"),
+        )
+    )

@@ -1,0 +1,111 @@
+"""An order log on this machine, worked on a piece at a time. A piece holds all the rows of its customers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import narwhals as nw
+import polars as pl
+
+from churnlens.findings import Finding
+from churnlens.history.clock import DAY
+from churnlens.history.features import snapshot
+from churnlens.history.layout import Layout
+from churnlens.history.ledger import CUSTOMERS, Ledger, build_ledger
+from churnlens.history.lines import first_rows
+from churnlens.history.log import Log, Query
+from churnlens.history.recipe import Recipe
+from churnlens.history.shelf import Shelf
+from churnlens.history.span import Span
+from churnlens.threads import in_threads
+
+T = TypeVar("T")
+
+
+class _Sorted:
+    """On rows sorted by customer and time, a window is a plain shift or sum, cut where the customer changes."""
+
+    def shifted(self, column: str, by: int) -> nw.Expr:
+        return nw.when(nw.col("customer").shift(by) == nw.col("customer")).then(nw.col(column).shift(by))
+
+    def running_sum(self, column: str) -> nw.Expr:
+        # Whole numbers only, so that the subtraction is exact.
+        total, opens = nw.col(column).cum_sum(), (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
+        return total - nw.when(opens).then(total - nw.col(column)).fill_null(strategy="forward")
+
+    def is_first(self, column: str) -> nw.Expr:
+        return nw.col(column).is_first_distinct()
+
+
+class LocalLog(Log):
+    def __init__(
+        self,
+        tables: Sequence[Layout],
+        span: Span,
+        findings: Sequence[Finding],
+        orders: Shelf,
+        sides: Mapping[str, Shelf],
+        context: Mapping[str, pl.DataFrame],
+    ) -> None:
+        super().__init__(tables, span, findings)
+        self._orders, self._sides, self._context = orders, sides, context
+        self._first: Ledger | None = None
+
+    @property
+    def sample_share(self) -> float:
+        return 1 / self._orders.pieces
+
+    @property
+    def sample(self) -> Ledger:
+        """The first piece: `sample_share` of the customers, picked by a hash of the ID."""
+        if self._first is None:
+            self._first = self._ledger(0)
+        return self._first
+
+    def gather(self, query: Query) -> pl.DataFrame:
+        return pl.concat(self._each(lambda ledger: query(ledger).lazy().to_native().collect()))
+
+    def snapshots(self, cutoffs: Sequence[int], recipe: Recipe, next_spend: bool = False) -> pl.DataFrame:
+        def work(ledger: Ledger) -> list[pl.DataFrame]:
+            queries = (snapshot(ledger, recipe, cutoff, self.span.end, next_spend) for cutoff in cutoffs)
+            # In memory, because a streamed sum's last digit depends on where the batches happen to break.
+            return [query.to_native().collect(engine="in-memory") for query in queries]
+
+        pieces, frames = self._each(work), []
+        dtype = pl.Datetime("us") if any(cutoff % DAY for cutoff in cutoffs) else pl.Date
+        for cutoff in cutoffs:
+            frame = _sorted_by_id([piece.pop(0) for piece in pieces])
+            frames.append(frame.insert_column(1, pl.lit(cutoff).cast(pl.Datetime("us")).cast(dtype).alias("cutoff")))
+        result = pl.concat(frames)
+        result.columns = self.snapshot_columns(recipe, next_spend)
+        return result
+
+    def _each(self, work: Callable[[Ledger], T]) -> list[T]:
+        pieces = range(self._orders.pieces)
+        return list(in_threads(lambda piece: work(self._ledger(piece) if piece else self.sample), pieces))
+
+    def _ledger(self, piece: int) -> Ledger:
+        lines = self._orders[piece]
+        if not lines["time"].is_sorted():
+            lines = lines.sort("time", maintain_order=True)
+        for table in self._context.values():
+            keys = [name for name in table.columns if name.startswith("key")]
+            lines = lines.join_asof(table, on="time", by=keys or None, check_sortedness=False).drop(keys)
+        lines = lines.sort("id", maintain_order=True).with_columns(customer=pl.col("id").rle_id().set_sorted())
+        order = pl.col("time").hash()
+        if "order" in lines.columns:
+            order = pl.when(pl.col("order").is_null()).then(order).otherwise(pl.col("order").hash(1))
+        lines = lines.with_columns(order=order + (pl.col("customer") * 2 + pl.col("refund")).hash(2))
+        sides = {}
+        for name, shelf in self._sides.items():
+            rows = first_rows(nw.from_native(shelf[piece])).to_native() if name == CUSTOMERS else shelf[piece]
+            numbers = lines.select("id", "customer").filter(pl.col("customer").is_first_distinct())
+            rows = rows.join(numbers, on="id").select("customer", "time", pl.exclude("id", "customer", "time"))
+            # Fully sorted, so that a mean is summed in the same order whatever else is in the table.
+            sides[name] = nw.from_native(rows.sort(rows.columns))
+        return build_ledger(nw.from_native(lines), sides, _Sorted())
+
+
+def _sorted_by_id(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    frame = pl.concat(parts, rechunk=True)
+    parts.clear()
+    return frame.sort("id")

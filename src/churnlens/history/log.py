@@ -1,0 +1,79 @@
+"""What the analyses need of an order log, wherever it is kept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from churnlens.findings import Finding, by_severity
+from churnlens.history.layout import Layout
+from churnlens.history.ledger import Frame, Ledger
+from churnlens.history.recipe import Recipe
+from churnlens.history.span import Span
+from churnlens.wording import count, option
+
+Query = Callable[[Ledger], Frame]
+
+
+class Log(ABC):
+    """`tables` starts with the order table."""
+
+    def __init__(self, tables: Sequence[Layout], span: Span, findings: Sequence[Finding]) -> None:
+        self.tables, self.span, self.reading_findings = tuple(tables), span, list(findings)
+
+    @abstractmethod
+    def gather(self, query: Query) -> pl.DataFrame:
+        """The rows of a small summary. A log in several pieces gives each piece's rows, for the caller to add up."""
+
+    @abstractmethod
+    def snapshots(self, cutoffs: Sequence[int], recipe: Recipe, next_spend: bool = False) -> Any:
+        """The ID, cutoff, churned and the recipe's features; `next_spend` adds the net spend in the window."""
+
+    def snapshot_columns(self, recipe: Recipe, next_spend: bool) -> list[str]:
+        return [str(self.tables[0].id), "cutoff", "churned", *recipe.names, *["next_spend"] * next_spend]
+
+    @cached_property
+    def totals(self) -> dict[str, float]:
+        """Counts of customers, orders, lines, refunds and copies, and the net spend."""
+
+        def query(ledger: Ledger) -> Frame:
+            def total(name: str, frame: Frame, value: nw.Expr) -> Frame:
+                return frame.lazy().select(value=value.cast(nw.Float64)).with_columns(name=nw.lit(name))
+
+            parts = [
+                total("customers", ledger.purchases.filter(nw.col("number") == 1), nw.len()),
+                total("orders", ledger.purchases, nw.len()),
+                total("lines", ledger.rows, nw.len()),
+                total("refunds", ledger.rows.filter(nw.col("refund")), nw.len()),
+                total("copies", ledger.copies, nw.len()),
+                total("spend", ledger.rows, nw.col("amount").sum()),
+            ]
+            return nw.concat(parts)
+
+        sums = self.gather(query).group_by("name", maintain_order=True).sum()
+        return {name: value if name == "spend" else int(value) for name, value in sums.iter_rows()}
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        orders, totals = self.tables[0], self.totals
+        joined = totals["lines"] - totals["refunds"] - totals["orders"]
+        shared = "an order ID" if orders.order_id else f"a customer and a time ({option('order_id')} tells them apart)"
+        notes = {
+            "order_copies": (totals["copies"], "repeated another exactly, order ID included, and counted for nothing"),
+            "order_lines": (joined, f"became part of another row's order, as they share {shared}"),
+            "refunds": (totals["refunds"], "had a negative amount, which lowers spend and is no purchase"),
+        }
+        counted = [
+            Finding(code, f"{count(rows, 'row')} {what}.", details={"rows": rows})
+            for code, (rows, what) in notes.items()
+            if rows
+        ]
+        return by_severity([*self.reading_findings, *counted])
+
+
+def unusable_rows(table: Layout, rows: int, column: str | None) -> list[Finding]:
+    message = f"Left out of {table.name}, for want of a {column!r}: {count(rows, 'row')}."
+    return [Finding("rows_unusable", message, column, "warning", {"table": table.name, "rows": rows})] if rows else []

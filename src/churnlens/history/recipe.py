@@ -1,0 +1,140 @@
+"""All that is needed to rebuild the same feature columns from a newer log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from churnlens.errors import ModelFileError
+from churnlens.findings import Finding
+from churnlens.history.clock import DAY, OrderNumbers
+from churnlens.history.layout import Layout
+from churnlens.records import Record
+from churnlens.tables import ColumnType, Kind
+
+# For each kind of table, what can be worked out from it and how that reads. {} is the column, or the type of event.
+STATISTICS = {
+    "orders": {
+        "recency_days": "days since the last order",
+        "orders": "orders so far",
+        "purchase_days": "days with an order",
+        "tenure_days": "days since the first order",
+        "last_gap_days": "days between the last two orders",
+        "mean_gap_days": "days between orders, on average",
+        "overdue": "silence as a multiple of the usual gap",
+        "orders_recent": "orders in the last window",
+        "orders_previous": "orders in the window before the last",
+        "orders_trend": "trend in orders",
+        "orders_decayed": "orders, the recent ones counting more",
+        "spend": "spend so far",
+        "mean_order_value": "spend per order",
+        "spend_recent": "spend in the last window",
+        "refunded": "amount refunded",
+        "last": "{} on the last order",
+        "mean": "{} on average",
+        "share": "share of orders with {}",
+        "days_since": "days since {}",
+    },
+    "events": {
+        "count": "{} events so far",
+        "recent": "{} events in the last window",
+        "since_order": "{} events since the last order",
+        "days_since": "days since the last {} event",
+        "mean": "{} on average",
+        "latest": "{} since the last order",
+    },
+    "customers": {
+        "value": "{}",
+        "days_since": "days since {}",
+        "days_since_sign_up": "days since signing up",
+        "days_to_first_order": "days from signing up to the first order",
+    },
+}
+STATISTICS["context"] = STATISTICS["orders"]
+MONEY = ("spend", "mean_order_value", "spend_recent", "refunded")
+_UNSKEWED = ("orders_trend", "last", "mean", "share", "latest", "value")
+
+
+@dataclass(frozen=True, slots=True)
+class Feature:
+    """A statistic of one table: of `column` (less `minus`, if given), over the rows with `level`."""
+
+    name: str
+    meaning: str
+    table: str
+    statistic: str
+    column: str | None = None
+    minus: str | None = None
+    level: str | None = None
+    kind: Kind = "number"
+
+    @property
+    def skewed(self) -> bool:
+        """Counts, days and money, which a linear model should take as sign(x) log(1 + |x|)."""
+        return self.statistic not in _UNSKEWED
+
+
+@dataclass(frozen=True, slots=True)
+class Population:
+    """Who is in a snapshot, and how long a silence is churn."""
+
+    window_days: int
+    active_within_days: int
+    order_numbers: OrderNumbers | None = None
+
+    @property
+    def window(self) -> int:
+        return self.window_days * DAY
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Recipe(Record):
+    """`tables` starts with the order table. `findings` tell of the choosing, and are not saved."""
+
+    population: Population
+    tables: tuple[Layout, ...]
+    features: tuple[Feature, ...]
+    findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Recipe":
+        """The inverse of `to_dict`."""
+        try:
+            tables = tuple(map(_layout, data["tables"]))
+            features = tuple(Feature(**feature) for feature in data["features"])
+            recipe = cls(Population(**_tupled(data["population"])), tables, features)
+            if recipe._is_sound():
+                return recipe
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+            pass
+        raise ModelFileError("The model's recipe for order-log features is damaged. Fit the model again.")
+
+    def _is_sound(self) -> bool:
+        tables, who = {table.name: table for table in self.tables}, self.population
+        first, last = who.order_numbers or (1, None)
+        return (
+            all(type(number) is int and 0 < number < 2**20 for number in (who.window_days, who.active_within_days))
+            and 0 < first <= (last or first)
+            and self.tables[0].role == "orders"
+            and None not in (self.tables[0].id, self.tables[0].time)
+            and all(table.role in STATISTICS for table in self.tables)
+            and all({*table.structure, *table.attributes} <= table.types.keys() for table in self.tables)
+            and len(set(self.names)) == len(self.features)
+            and all(
+                feature.statistic in STATISTICS[tables[feature.table].role]
+                and {feature.column, feature.minus} <= {None, *tables[feature.table].attributes}
+                for feature in self.features
+            )
+        )
+
+
+def _layout(table: Mapping[str, Any]) -> Layout:
+    types = {name: ColumnType(**_tupled(type)) for name, type in table["types"].items()}
+    return Layout(**_tupled({**table, "types": types}))
+
+
+def _tupled(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
