@@ -1,20 +1,24 @@
 """A logistic regression fitted to a sample, with what had to be said about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from churnlens.arrays import Floats
 from churnlens.errors import DataError
 from churnlens.findings import Finding
 from churnlens.regression.equation import Equation
 from churnlens.regression.obstacles import collinearity_findings, separation_finding
+from churnlens.regression.options import FitOptions
+from churnlens.regression.penalised import Strength
 from churnlens.regression.sample import Sample
+from churnlens.regression.stepwise import Step
 from churnlens.regression.terms import Encoding
 from churnlens.solver import Design, Fit, firth, maximum_likelihood
 
-Method = Literal["maximum likelihood", "Firth"]
+Method = Literal["maximum likelihood", "Firth", "ridge", "lasso", "elastic-net"]
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,18 @@ class Regression:
     fit: Fit
     method: Method
     separated: Fit | None = None  # the maximum-likelihood attempt that Firth's fit replaced
+    options: FitOptions = field(default_factory=FitOptions)
+    shift: float = 0.0  # added to the fit's intercept, to correct for class weights and the base rate
+    strength: Strength | None = None  # of the penalty
+    selection: tuple[Step, ...] = ()
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        return np.append(self.fit.coefficients[0] + self.shift, self.fit.coefficients[1:])
 
     @cached_property
     def equation(self) -> Equation:
-        return Equation.of(self.encoding, self.fit.coefficients)
+        return Equation.of(self.encoding, self.coefficients)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

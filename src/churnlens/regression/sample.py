@@ -34,6 +34,24 @@ class Sample:
     def event_size(self) -> float:
         return int(np.count_nonzero(self.events)) if self.weights is None else float(self.weights @ self.events)
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        """Whether the weights cannot be counts of customers, since some are not whole."""
+        return self.weights is not None and bool((self.weights != np.floor(self.weights)).any())
+
+    def design_effect(self, residuals: Floats) -> float:
+        """How many times more the residuals' total varies than it would over `size` independent customers."""
+        if self.clusters is None and not self.has_sampling_weights:
+            return 1.0
+        parts = residuals * self.row_weights
+        apart = parts @ parts if self.has_sampling_weights else parts @ residuals
+        totals = parts if self.clusters is None else np.bincount(self.clusters, parts)
+        return float(max(totals @ totals, apart) / (parts @ residuals))
+
     def take(self, rows: Ints) -> "Sample":
         def part(values: NDArray[Any] | None) -> NDArray[Any] | None:
             return None if values is None else values[rows]

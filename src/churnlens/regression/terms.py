@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from churnlens.arrays import Columns, Floats
+from churnlens.arrays import Bools, Columns, Floats
 from churnlens.errors import LimitError
 from churnlens.regression.factors import Factor, Levels, Number
 from churnlens.solver import Dummies, Piece
@@ -100,6 +100,20 @@ class Encoding:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for term in self.terms for name in term.columns))
+
+    @cached_property
+    def contained(self) -> Bools:
+        """[i, j] says whether term j is an interaction that contains term i."""
+        labels = [{factor.label for factor in term.factors} for term in self.terms]
+        inside = np.zeros((len(labels), len(labels)), bool)
+        for j, outer in enumerate(labels):
+            if len(outer) > 1:
+                inside[:, j] = [inner < outer for inner in labels]
+        return inside
+
+    def mask(self, terms: Bools) -> Bools:
+        """The intercept and the design columns of the marked terms."""
+        return np.repeat([True, *terms], [1, *(term.width for term in self.terms)])
 
     def term_of(self, design_column: int) -> Term | None:
         pairs = zip(self.terms, self.spans, strict=True)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from scipy.special import xlog1py, xlogy
 
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.solver.block import Block
@@ -17,6 +18,7 @@ from churnlens.threads import in_threads
 R = TypeVar("R")
 Rows: TypeAlias = slice | Ints
 Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by position
+_Thinned: TypeAlias = tuple[Floats, Ints, Floats, Floats, Floats]
 
 _ROWS_TO_PLAN_FROM = 257
 
@@ -34,6 +36,12 @@ class Totals(NamedTuple):
     event_rows: int
     weight: float
     event_weight: float
+
+    @property
+    def null_log_likelihood(self) -> float:
+        """Of the intercept alone."""
+        rate = self.event_weight / self.weight
+        return float(xlogy(self.event_weight, rate) + xlog1py(self.weight - self.event_weight, -rate))
 
 
 class Sweeper(ABC):
@@ -146,18 +154,29 @@ class Design(Sweeper):
         if rows < 6 * rows_per_class:
             return None
         strides = (rows - events) // rows_per_class | 1, events // rows_per_class | 1
-        dense, codes, signs, weights, offsets = zip(*in_threads(partial(_thin, strides), self.blocks), strict=True)
+        return self._joined(in_threads(lambda block: _thin(block, _every(strides, block)), self.blocks))
+
+    def thinned(self, factors: Floats) -> "Design":
+        """A copy of the rows whose factor is above 0, their weights multiplied by it."""
+        return self._joined(self.each(lambda block, rows: _thin(block, factors[rows].astype(float))))
+
+    def _joined(self, parts: Iterable[_Thinned]) -> "Design":
+        dense, codes, signs, weights, offsets = zip(*parts, strict=True)
         whole = np.hstack(dense), *map(np.concatenate, (codes, signs, weights, offsets))
         ranges = row_ranges(len(whole[1]), self.layout.block_rows)
         blocks = [Block.of(self.layout, whole[0][:, part], *(array[part] for array in whole[1:])) for part in ranges]
         return Design(self.layout, blocks)
 
 
-def _thin(strides: tuple[int, int], block: Block) -> tuple[Floats, Ints, Floats, Floats, Floats]:
+def _every(strides: tuple[int, int], block: Block) -> Floats:
     classes = np.flatnonzero(block.signs < 0), np.flatnonzero(block.signs > 0)
     factors = np.zeros(len(block))
     for rows, stride in zip(classes, strides, strict=True):
         factors[rows[::stride]] = len(rows) / max(len(rows[::stride]), 1)
+    return factors
+
+
+def _thin(block: Block, factors: Floats) -> _Thinned:
     kept = np.flatnonzero(factors > 0)
     offset = np.zeros(len(kept)) if block.offset is None else block.offset[kept]
     return block.dense.take(kept, axis=1), block.codes[kept], block.signs[kept], block.weighted(factors)[kept], offset

@@ -74,7 +74,7 @@ def maximise(
             continue
         reached, there = moved
         if there.curvature is None:
-            curvature = _bfgs(curvature, reached - point, here.gradient - there.gradient)
+            curvature = bfgs(curvature, reached - point, here.gradient - there.gradient)
         point, here, earlier = reached, there, max(decrement, 1e-300)
     assert curvature is not None
     return Peak(point, here.value, curvature, status, step)
@@ -95,7 +95,7 @@ def advance(
     return None
 
 
-def _bfgs(curvature: Floats, moved: Floats, gradient_fall: Floats) -> Floats:
+def bfgs(curvature: Floats, moved: Floats, gradient_fall: Floats) -> Floats:
     expected = curvature @ moved
     seen, assumed = gradient_fall @ moved, expected @ moved
     if not 0 < 1e-6 * assumed < seen:

@@ -1,0 +1,52 @@
+"""Fits of some of a design's columns, each started from a neighbour's solution and curvature."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from churnlens.arrays import Bools, Floats
+from churnlens.solver.design import Sweeper
+from churnlens.solver.likelihood import Fit, null_point
+from churnlens.solver.linear_algebra import independent_columns, solve, submatrix
+from churnlens.solver.newton import Objective, Peak, maximise
+
+# Only the height of the peak is wanted, and its error is far below the decrement.
+_TOLERANCE = 1e-9
+
+
+def nearest_within(fit: Fit, free: Bools) -> Floats:
+    """The best point that uses only the `free` columns, were the likelihood exactly quadratic."""
+    point = np.zeros_like(fit.point)
+    point[free] = solve(submatrix(fit.information, free), fit.information[free] @ fit.point)
+    return point
+
+
+def climb(rows: Sweeper, objective: Objective, near: Fit, free: Bools, exact: bool = False) -> Peak:
+    """The objective's peak over the `free` columns. Under separation its height is the limit that is approached."""
+    start = nearest_within(near, free)
+    first = objective(start, False)
+    tolerance = _TOLERANCE * rows.totals.weight / rows.totals.rows
+    if first.value >= rows.totals.null_log_likelihood:
+        peak = maximise(objective, start, free, tolerance, curvature=near.information, exact=exact, first=first)
+        if peak.status == "converged":
+            return peak
+    return maximise(objective, null_point(rows), free, tolerance, exact=exact)
+
+
+class Submodels:
+    """Maximum likelihood on any subset of the columns of `full`."""
+
+    def __init__(self, rows: Sweeper, full: Fit) -> None:
+        self._rows = rows
+        # Leaving a column out can free another that was collinear with it.
+        self._gram = None if full.free.all() else rows.sweep(null_point(rows), True).curvature
+
+    def independent(self, among: Bools) -> Bools:
+        return among if self._gram is None else independent_columns(self._gram, among)
+
+    def fit(self, free: Bools, near: Fit, exact: bool = False) -> Fit:
+        """Without `exact`, the information is only approximate."""
+        peak = climb(self._rows, self._rows.sweep, near, free, exact)
+        return replace(
+            near, point=peak.point, free=free, log_likelihood=peak.value, information=peak.curvature, status=peak.status
+        )
