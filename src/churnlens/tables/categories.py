@@ -42,6 +42,7 @@ def encode(values: pl.Series, likely: Sequence[str] = ()) -> Encoded | None:
     if isinstance(values.dtype, pl.Enum | pl.Categorical):
         return _encode_codes(values)
     if values.dtype != pl.String:
+        values = values.fill_nan(None) if values.dtype.is_float() else values
         distinct = values.unique().drop_nulls()
         if len(distinct) > MAX_LEVELS:
             return None

@@ -110,7 +110,7 @@ def _with_doubt(column: TypedColumn) -> TypedColumn:
 
 def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> TypedColumn | None:
     """The examples say what is worth trying; the whole column decides."""
-    with_digits = [cell for cell in examples[:500] if len(cell) < 60 and _DIGIT.search(cell)]
+    with_digits = [cell for cell in examples[:500] if _DIGIT.search(cell) and len(cell) < 60 and cell != "#DIV/0!"]
     if not with_digits or values.dtype != pl.String:
         return None
     numbers = [cell for cell in with_digits if _NUMBER_LIKE.fullmatch(cell)]
@@ -150,7 +150,9 @@ def _is_coded(text: pl.Series, numbers: pl.Series) -> bool:
     """Leading zeros and very long digits would not survive as numbers."""
     if numbers.dtype.is_float() and glimpse(text).str.contains("[.,]").any():
         return False
-    return text.filter(text.str.starts_with("0") | (text.str.len_bytes() > 18)).str.contains(_CODE).any()
+    lengths = text.str.len_bytes()
+    suspects = (lengths > 18) | ((lengths > 2) & text.str.starts_with("0"))
+    return suspects.any() and text.filter(suspects).str.contains(_CODE).any()
 
 
 def _is_missing(text: pl.Series) -> pl.Series:

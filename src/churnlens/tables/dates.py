@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -47,6 +48,7 @@ _ISO = [
     "%Y-%m-%dT%H:%M:%S%.f%#z",
     "%Y-%m-%d %H:%M:%S%.f%#z",
 ]
+_YEAR_1000 = date(1000, 1, 1)
 _EXCEL_DAYS_AT_1970 = 25_569
 _FIRST_YEAR_OF_1900S = 40
 
@@ -142,8 +144,9 @@ def _read_iso(text: pl.Series) -> pl.Series | None:
     for pattern in _ISO:
         dtype = pl.Datetime("us") if "%H" in pattern else pl.Date()
         if not head.str.strptime(dtype, pattern, strict=False).has_nulls():
-            values = text.str.strptime(dtype, pattern, strict=False)
-            complete = values.null_count() == text.null_count() and (values.dt.year() >= 1000).all()
+            values = text.str.strptime(dtype, pattern, strict=False, cache=False)
+            # Polars would take 24-01-31 for the year 24.
+            complete = values.null_count() == text.null_count() and (values.dt.date() >= _YEAR_1000).all()
             return values if complete else None
     return None
 
@@ -172,7 +175,7 @@ def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
     century_digits = century.then(pl.when(year < str(_FIRST_YEAR_OF_1900S)).then(pl.lit("20")).otherwise(pl.lit("19")))
     month = pl.when(~year_first & month_first).then(a).otherwise(b).replace(_MONTHS)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    date = pl.concat_str(century_digits + year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+    days = pl.concat_str(century_digits + year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
 
     def amount(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
@@ -180,8 +183,8 @@ def _moments(parts: pl.DataFrame, order: str) -> pl.Series:
     hour = pl.when(pl.col("half").is_null()).then(amount("hour")).otherwise(amount("hour") % 12)
     hour += 12 * pl.col("half").eq_missing("pm")
     east = (amount("east_hours") * 60 + amount("east_minutes")) * (1 - 2 * pl.col("sign").eq_missing("-").cast(pl.Int8))
-    seconds = pl.when(amount("hour") <= 24).then((hour * 60 + amount("minute") - east) * 60 + amount("second"))
-    ticks = date.cast(pl.Int64) * MICROSECONDS_A_DAY + (seconds * 1e6).round().cast(pl.Int64)
+    seconds = pl.when(amount("hour") < 24).then((hour * 60 + amount("minute") - east) * 60 + amount("second"))
+    ticks = days.cast(pl.Int64) * MICROSECONDS_A_DAY + (seconds * 1e6).round().cast(pl.Int64)
     return parts.lazy().select(ticks.cast(pl.Datetime("us"))).collect().to_series()
 
 

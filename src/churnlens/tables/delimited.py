@@ -21,6 +21,7 @@ from churnlens.tables.schema import ReadOptions, check_width
 from churnlens.wording import option
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SEPARATOR_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*\r?\n', re.IGNORECASE)
 _SAMPLE_LINES = 40
@@ -62,12 +63,7 @@ def _as_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
             raise OptionError(f"{option('encoding')} {encoding!r} is unknown. Try utf-8, utf-16 or cp1252.") from None
         except UnicodeError as error:
             raise FileError(f"{name} is not in {encoding}: {error}. Give another {option('encoding')}.") from None
-    from charset_normalizer import from_bytes
-
-    # Tables do not read like prose, so the library's ranking would turn some valid UTF-8 into "ZÃ¼rich": ours decides.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    fitting = {encoding for match in matches for encoding in match.could_be_from_charset}
-    encoding = min(fitting, key=_ENCODINGS.index, default=None)
+    encoding = "utf_8" if content.isascii() else _detect(content)
     text = content if encoding in ("utf_8", None) else content.decode(str(encoding), "replace").encode()
     if encoding is None or text.count(0, 0, 1024) > 2:
         raise FileError(
@@ -75,6 +71,14 @@ def _as_utf8(content: bytes, name: str, encoding: str | None) -> bytes:
             f"If it is text, name its encoding with {option('encoding')}."
         )
     return text
+
+
+def _detect(content: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    # Tables do not read like prose, so the library's ranking would turn some valid UTF-8 into "ZÃ¼rich": ours decides.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index, default=None)
 
 
 def _stated_separator(stated: str | None) -> str | None:
@@ -91,9 +95,12 @@ def _lines(text: bytes) -> Iterator[str]:
 def _sniff(text: bytes) -> str:
     from clevercsv import Detector, Error
 
-    sample = "".join(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))[:_SAMPLE_CHARACTERS].replace("\0", "")
+    lines = list(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))
+    sample = "".join(lines)[:_SAMPLE_CHARACTERS].replace("\0", "")
+    # Decimal commas can outnumber the semicolons between them, but they are not in the header.
+    candidates = [mark for mark in _SEPARATORS if all(mark in line for line in lines)] or _SEPARATORS
     with suppress(Error):
-        if sample and (dialect := Detector().detect(sample, delimiters=[",", ";", "\t", "|"])) and dialect.delimiter:
+        if sample and (dialect := Detector().detect(sample, delimiters=candidates)) and dialect.delimiter:
             return dialect.delimiter
     return " "
 

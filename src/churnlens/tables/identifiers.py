@@ -94,8 +94,10 @@ def naming(values: pl.Series) -> Naming | None:
         return None
     spaced = " ".join(words(values.name))
     variety = sample.n_unique()
-    # A sample overstates the share of distinct values, so a high one is checked on the whole column.
     share = variety / len(sample)
+    if (named := _by_name(spaced, sample, variety, share)) in (Naming.CUSTOMER_ID, Naming.PLAIN_ID):
+        return named
+    # A sample overstates the share of distinct values, so a high one is checked on the whole column.
     if share > 0.5 and len(present) > 2 * _SAMPLE and not _mostly(sample, r"^-?[0-9]*\.[0-9]+$"):
         filled = len(present) * len(sample) / len(glimpse(present, _SAMPLE))
         share = min(1, present.n_unique() / filled)

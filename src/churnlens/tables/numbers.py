@@ -45,6 +45,7 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
             return Numbers(whole)
     plain = text.cast(pl.Float64, strict=False)
     odd = text.filter(plain.is_null()).unique().drop_nulls() if plain.null_count() > text.null_count() else text.clear()
+    odd = odd.filter(~odd.str.starts_with("#"))  # a spreadsheet's #DIV/0!
     if hints.stated != "," and not odd.str.contains(r"[\d\p{Sc}]").any() and decimal_marks([text]) == {"."}:
         return Numbers(plain)
     distinct = text.unique().drop_nulls()
@@ -64,6 +65,7 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
     if percent:
         values = (digits + "e-2").cast(pl.Float64, strict=False).zip_with(signed, values)
     cells = text.replace_strict(distinct, values, default=None) if len(distinct) else plain
+    cells = plain.zip_with(plain.is_infinite().fill_null(False), cells)
     return Numbers(cells, mark if hints.stated or bare.str.contains(",", literal=True).any() else None, percent)
 
 

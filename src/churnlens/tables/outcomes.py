@@ -150,7 +150,9 @@ def _reads_as_leaving(text: str) -> bool | None:
     for pattern, meaning in ((_LEAVING, True), (_STAYING, False)):
         for place, word in enumerate(parts):
             if pattern.fullmatch(word):
-                return meaning == _NEGATIONS.isdisjoint([*parts[:place], *parts[place + 1 :][-1:]])
+                # "churn_no" is negated, but "Churn (yes/no)" is not.
+                after = parts[place + 1 :] if len(parts) == place + 2 else []
+                return meaning == _NEGATIONS.isdisjoint([*parts[:place], *after])
             if pattern.fullmatch(_NEGATING_PREFIX.sub("", word)):
                 return not meaning
     return None

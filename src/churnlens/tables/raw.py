@@ -73,7 +73,7 @@ class RawTable:
                 yield replace(whole, frame=whole.frame.slice(start, rows))
             return
         sources = self._sources(types)
-        needed = self.cells.select(pl.nth(self.columns.index(name)) for name in dict.fromkeys(sources.values()))
+        needed = self.cells.select(list(dict.fromkeys(sources.values())))
         with reading(self.name):
             height = needed.select(pl.len()).collect().item()
         # Slices, because Polars would read ahead of a slow consumer of its batches.
@@ -98,9 +98,8 @@ class RawTable:
         if isinstance(self.cells, pl.DataFrame):
             return [self.cells.get_column(name) for name in names]
         if isinstance(self.cells, pl.LazyFrame):
-            # By position, because Polars takes a name such as "*" for a pattern.
             with reading(self.name):
-                return self.cells.select(pl.nth(self.columns.index(name)) for name in names).collect().get_columns()
+                return self.cells.select(names).collect().get_columns()
         return [self.cells[name]().alias(name) for name in names]
 
     @cached_property

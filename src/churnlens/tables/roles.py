@@ -122,7 +122,7 @@ def _is_whole(values: pl.Series) -> bool:
 
 def _uninformative(table: Table, name: str) -> str | None:
     """One value among blanks is not constant: being filled in says something."""
-    values = table.frame.get_column(name)
+    values = table.frame.get_column(name).to_physical()
     if table.types[name].kind == "text":
         return "free_text"
     if not values.count():

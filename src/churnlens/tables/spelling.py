@@ -74,6 +74,8 @@ def unique_headers(headers: Iterable[object]) -> tuple[str, ...]:
     ('a', 'column_2', 'a_2', 'column_4')
     """
     given = ["" if header is None else tidy(str(header)).encode(errors="replace").decode() for header in headers]
+    # Polars would take these for patterns. A name is found with or without the underscore.
+    given = [f"{name}_" if name == "*" or (name[:1], name[-1:]) == ("^", "$") else name for name in given]
     taken = set(given)
     names: dict[str, None] = {}
     for position, header in enumerate(given, 1):
