@@ -96,16 +96,17 @@ def _order_features(recipe: Recipe, cutoff: int) -> tuple[_Sums, _Values]:
     weight = ((time - cutoff) * (2 * math.log(2) / window)).exp()
     sums: _Sums = {
         "orders_recent": ((bought & is_recent).cast(nw.Int32), "sum"),
-        "orders_previous": ((bought & ~is_recent & (time >= cutoff - 2 * window)).cast(nw.Int32), "sum"),
+        # The trend stays inside one window: an early cutoff has no more history than that.
+        "orders_latest": ((bought & (time >= cutoff - window // 3)).cast(nw.Int32), "sum"),
         "orders_decayed": (nw.when(bought).then(weight).otherwise(0.0), "sum"),
         "spend": (amount, "sum"),
         "spend_recent": (nw.when(is_recent).then(amount).otherwise(0.0), "sum"),
         "refunded": (nw.when(nw.col("refund")).then(amount.abs()).otherwise(0.0), "sum"),
     }
-    orders, recent, previous = nw.col("number"), nw.col("orders_recent"), nw.col("orders_previous")
+    orders, recent, latest = nw.col("number"), nw.col("orders_recent"), nw.col("orders_latest")
     recency = _days(cutoff - time)
     mean_gap = nw.when(orders > 1).then(_days(time - nw.col("first")) / (orders - 1))
-    core = {name: nw.col(name) for name in (*sums, "purchase_days")} | {
+    core = {name: nw.col(name) for name in (*sums, "purchase_days", "purchase_months")} | {
         "recency_days": recency,
         "orders": orders,
         "tenure_days": _days(cutoff - nw.col("first")),
@@ -113,8 +114,8 @@ def _order_features(recipe: Recipe, cutoff: int) -> tuple[_Sums, _Values]:
         "mean_gap_days": mean_gap,
         "overdue": recency / (mean_gap + 1),
         "orders_recent": recent.cast(nw.Int32),
-        "orders_previous": previous.cast(nw.Int32),
-        "orders_trend": (recent - previous) / (recent + previous + 1),
+        "orders_latest": latest.cast(nw.Int32),
+        "orders_trend": (latest - recent / 3) / (recent + 1),
         "mean_order_value": nw.col("spend") / orders,
     }
     tables = {table.name for table in recipe.tables if table.role in ("orders", "context")}

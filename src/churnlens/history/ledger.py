@@ -41,7 +41,7 @@ class Ledger:
     """All that is known of some customers.
 
     rows: customer, id, time, amount, refund, purchase (the line opens an order) and the attributes' slots.
-    purchases: those lines alone, with number, purchase_days, first, gap and next.
+    purchases: those lines alone, with number, purchase_days, purchase_months, first, gap and next.
     copies: the lines dropped as exact repeats.
     sides: event tables (customer, time, known, slots) and the customer table (customer, time, slots), by name.
     """
@@ -75,16 +75,14 @@ def _per_order(name: str, is_number: bool) -> nw.Expr:
 
 def _in_sequence(purchases: Frame, along: InTimeOrder) -> Frame:
     time, gap = nw.col("time"), nw.col("gap")
+    periods = {"purchase_days": DAY, "purchase_months": 30 * DAY}
+    opens = {name: (time // size != (time - gap) // size).fill_null(True) for name, size in periods.items()}
     return (
         purchases.with_columns(gap=time - along.shifted("time", 1), next=along.shifted("time", -1))
+        .with_columns(**{name: flag.cast(nw.Int32) for name, flag in opens.items()})
+        .with_columns(number=nw.lit(1, nw.Int32), first=gap.fill_null(0))
         .with_columns(
-            number=nw.lit(1, nw.Int32),
-            purchase_days=(time // DAY != (time - gap) // DAY).fill_null(True).cast(nw.Int32),
-            first=gap.fill_null(0),
-        )
-        .with_columns(
-            number=along.running_sum("number").cast(nw.Int32),
-            purchase_days=along.running_sum("purchase_days").cast(nw.Int32),
+            **{name: along.running_sum(name).cast(nw.Int32) for name in ("number", *periods)},
             first=time - along.running_sum("first"),
         )
     )

@@ -56,7 +56,10 @@ def find_paths(log: LocalLog, recipe: Recipe) -> Paths:
         return Paths(0, share, 0, pl.DataFrame(schema=_SCHEMA))
     people = people.sort("stratum", "customer").with_row_index("row")
     steps = find_steps(log.sample, recipe, people.select(pl.col("cutoff").max()).item()).join(people, on="customer")
-    names, taken = _sequences(steps.filter(pl.col("time").is_between("since", "cutoff", closed="left")), people.height)
+    steps = steps.filter(pl.col("time").is_between("since", "cutoff", closed="left"))
+    names, taken = _sequences(steps, people.height)
+    fresh = steps.filter(pl.col("time") >= pl.col("last_order"))
+    on_last_order = [np.isin(np.arange(people.height), fresh.filter(step=name)["row"]) for name in names]
     comparison = _Comparison(people["stratum"].to_numpy(), people["churned"].to_numpy())
     paths = list(taken)
     p_values = np.array([comparison.p_value(taken[path]) for path in paths])
@@ -66,9 +69,11 @@ def find_paths(log: LocalLog, recipe: Recipe) -> Paths:
         path, has = paths[position], taken[paths[position]]
         if adjusted[position] >= LEVEL or len(rows) == _MOST_PATHS:
             break
-        # A longer path must tell more than each of its parts, or one true cause would fill the list.
-        parts = [taken.get(path[:n] + path[n + 1 :]) for n in range(len(path))]
-        if all(comparison.p_value(has, among=part) < LEVEL / len(names) for part in parts if part is not None):
+        # A longer path must tell more than each of its parts, or one true cause would fill the list. Nor may it
+        # merely date a part: "anything, then a stock-out" is mostly a stock-out on the last order.
+        parts = [part for n in range(len(path)) if (part := path[:n] + path[n + 1 :]) in taken]
+        beyond = (comparison.within(taken[part], on_last_order[part[-1]]).p_value(has[taken[part]]) for part in parts)
+        if all(p_value < LEVEL / len(names) for p_value in beyond):
             rate, expected = comparison.rates(has)
             figures = has.mean(), rate, expected, rate / expected, p_values[position], adjusted[position]
             words = [names[step] for step in path]
@@ -90,6 +95,7 @@ def _each_customer_once(log: LocalLog, who: Population) -> pl.DataFrame:
         "customer",
         "cutoff",
         "churned",
+        last_order="time",
         # From the order before last, so that those who have ordered more do not have more steps.
         since=(pl.col("time") - pl.col("gap")).fill_null(pl.col("time") - DAY),
         stratum=band * 10 + recency * 4 // (who.window + 1),
@@ -131,15 +137,19 @@ class _Comparison:
     def _counts(self, has: Bools) -> Floats:
         return np.bincount(self._cells[has], minlength=self._size).reshape(-1, 2).astype(float)
 
+    def within(self, rows: Bools, split: Bools) -> "_Comparison":
+        """Among these rows only, with each stratum split in two."""
+        return _Comparison((self._cells // 2 * 2 + split)[rows], self._cells[rows] % 2 == 1)
+
     def rates(self, has: Bools) -> tuple[float, float]:
         own = self._counts(has)
         return own[:, 1].sum() / own.sum(), own.sum(1) @ (self._everyone[:, 1] / self._everyone.sum(1)) / own.sum()
 
-    def p_value(self, has: Bools, among: Bools | None = None) -> float:
+    def p_value(self, has: Bools) -> float:
         """The Cochran-Mantel-Haenszel test, with continuity correction, as R's mantelhaen.test."""
         from scipy.special import chdtrc
 
-        own, everyone = self._counts(has), self._everyone if among is None else self._counts(among)
+        own, everyone = self._counts(has), self._everyone
         n, with_path, events = np.maximum(everyone.sum(1), 1), own.sum(1), everyone[:, 1]
         variance = (with_path * (n - with_path) * events * (n - events) / (n * n * np.maximum(n - 1, 1))).sum()
         excess = abs((own[:, 1] - with_path * events / n).sum())

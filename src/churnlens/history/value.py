@@ -11,7 +11,8 @@ from churnlens.arrays import Floats
 from churnlens.errors import DataError, ModelFileError
 from churnlens.records import Record
 
-_INPUTS = ("mean_order_value", "spend_recent", "orders_decayed", "orders")
+# Neither grows with the age of the log, as a lifetime count would: on CDNOW that doubled the next forecast.
+_INPUTS = ("mean_order_value", "orders_recent")
 _RIDGE = 1.0
 _BANDS = 5
 
