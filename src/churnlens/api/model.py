@@ -2,18 +2,26 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from churnlens.action import DEFAULT_HOLDOUT
+from churnlens.api.scoring import Scoring
 from churnlens.arrays import Floats
+from churnlens.errors import ModelFileError
+from churnlens.evaluation import Goal, Payoff
 from churnlens.findings import Finding
-from churnlens.models.file import model_json, read_model
+from churnlens.models.drift import Drift
+from churnlens.models.file import model_file, model_json, read_model
+from churnlens.models.intake import Intake, is_one_customer
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
-from churnlens.models.scorer import ModelKind, probabilities, to_probability
-from churnlens.tables import ReadOptions, Source, Table, conform_record, open_table, write_file
+from churnlens.models.scorer import ModelKind, block_logits, probabilities, to_probability
+from churnlens.models.scores import score_all
+from churnlens.tables import Source, conform_record, write_file
 
 
 class Model:
@@ -22,6 +30,8 @@ class Model:
     A blank number counts as the training median and an unseen level as the average of the known ones, except where
     the model has learnt what a blank means.
     """
+
+    _file: Path | None = None  # that it was loaded from, which no output may replace
 
     def __init__(self, trained: TrainedModel, findings: tuple[Finding, ...] = ()) -> None:
         self._trained = trained
@@ -52,27 +62,72 @@ class Model:
     def predict(self, new: Source | Mapping[str, Any], **reading: Any) -> Floats:
         """One probability per row of a table, or for one customer given as a dict."""
         trained = self._trained
-        if _is_one_customer(new):
-            return to_probability(trained.scorer.logits(conform_record(new, trained.types), 1))
-        table = self._conformed(new, reading)
-        return probabilities(trained.scorer, table.arrays(), table.frame.height)
+        if is_one_customer(new) and not reading:
+            return to_probability(block_logits(trained.scorer, conform_record(new, trained.types), 1))
+        tables = Intake(trained, new, reading).tables("Scoring")
+        return np.concatenate([probabilities(trained.scorer, table.arrays(), table.frame.height) for table in tables])
 
     def explain(self, new: Source | Mapping[str, Any], **reading: Any) -> pl.DataFrame:
         """For each row: `probability`, three reasons, and `typical` plus a share per column, which add up to it."""
-        table = self._conformed(new, reading)
+        table = Intake(self._trained, new, reading).table
         found = contributions(self._trained, table.arrays(), table.frame.height)
         summary = pl.DataFrame({"probability": found.probability}).hstack(reasons(found, table.frame))
         summary = summary.with_columns(typical=found.typical)
         names = [f"{name} (column)" if name in summary.columns else name for name in found.columns]
         return summary.hstack([pl.Series(name, share) for name, share in zip(names, found.shares.T, strict=True)])
 
+    def drift(self, new: Source, **reading: Any) -> Drift:
+        """Each column and the scores, against the training table: `.moved` names those that have shifted."""
+        found = score_all(Intake(self._trained, new, reading)).drift
+        if found is None:
+            raise ModelFileError("This model holds no summary of its training table. Fit it again to measure drift.")
+        return found
+
+    def score(
+        self,
+        new: Source,
+        payoff: Payoff | str | None = None,
+        *,
+        id: str | None = None,
+        value: Any = None,
+        offer_cost: float | None = None,
+        save_rate: float | str | None = None,
+        capacity: float | str | None = None,
+        budget: float | None = None,
+        threshold: float | None = None,
+        holdout: float | str = DEFAULT_HOLDOUT,
+        exclude: Any = None,
+        churned: object = None,
+        format: str = "csv",
+        seed: int = 0,
+        **reading: Any,
+    ) -> Scoring:
+        """What `churnlens score` does. The result has .scores, .contacts, .assignment, .drift and .write(folder)."""
+        goal = Goal.of(
+            payoff,
+            value=value,
+            offer_cost=offer_cost,
+            save_rate=save_rate,
+            capacity=capacity,
+            budget=budget,
+            threshold=threshold,
+        )
+        intake = Intake(self._trained, new, reading)
+        scoring = Scoring(
+            intake, goal, id=id, churned=churned, holdout=holdout, exclude=exclude, seed=seed, format=format
+        )
+        scoring.inputs = tuple(given for given in (new, exclude, self._file) if isinstance(given, str | os.PathLike))
+        return scoring
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model and its findings as JSON, with no customer's row in it."""
         write_file(path, model_json(self._trained, self.findings))
 
-    def _conformed(self, new: Any, reading: Mapping[str, Any]) -> Table:
-        source = {name: [value] for name, value in new.items()} if _is_one_customer(new) else new
-        return open_table(source, ReadOptions(**reading)).conformed(self._trained.types)
+    def to_sql(self, table: str, dialect: str = "postgres") -> str:
+        """A SELECT of the table's columns and `probability`. A boosted model has none."""
+        from churnlens.models.sql import to_sql
+
+        return to_sql(self._trained, table, dialect)
 
     def __repr__(self) -> str:
         return f"A {self.kind} model of {self.target!r} = {self.positive!r} on {len(self.columns)} columns"
@@ -80,11 +135,7 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """The model that `Model.save` or a job wrote: its file, or the folder that holds its model.json."""
-    return Model(read_model(path))
-
-
-def _is_one_customer(new: object) -> bool:
-    if not isinstance(new, Mapping):
-        return False
-    first: Any = next(iter(new.values()), None)
-    return isinstance(first, str) or np.ndim(first) == 0
+    file = model_file(path)
+    model = Model(read_model(file))
+    model._file = file
+    return model

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from churnlens.cli import campaign, evaluate, output
+from churnlens.cli import campaign, evaluate, output, score, sql
 from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
@@ -14,6 +14,8 @@ BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(evaluate.evaluate)
+app.command()(score.score)
+app.command()(sql.sql)
 app.command()(campaign.campaign)
 
 

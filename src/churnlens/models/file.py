@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from churnlens.errors import FileError, ModelFileError
 from churnlens.findings import Finding, by_severity
 from churnlens.models.model import TrainedModel
+from churnlens.models.scorer import block_logits
 from churnlens.records import plain
+from churnlens.regression.equation import Equation
 from churnlens.version import __version__
 
 FORMAT = "churnlens-model"
@@ -37,14 +39,17 @@ def model_json(trained: TrainedModel, findings: Iterable[Finding] = ()) -> str:
     return msgspec.json.format(msgspec.json.encode(content), indent=1).decode() + "\n"
 
 
-def read_model(path: str | os.PathLike[str]) -> TrainedModel:
-    """The model in a file, or in the model.json of an output folder."""
+def model_file(path: str | os.PathLike[str]) -> Path:
+    """The file itself, or the model.json of an output folder."""
+    given = os.path.expanduser(path)  # noqa: PTH111  Path's own methods raise on odd names
+    return Path(given, "model.json") if os.path.isdir(given) else Path(given)  # noqa: PTH112
+
+
+def read_model(file: Path) -> TrainedModel:
     try:
-        file = Path(path).expanduser()
-        file = file / "model.json" if file.is_dir() else file
         text = file.read_text("utf-8-sig", errors="surrogateescape")
     except (OSError, ValueError) as error:
-        raise FileError(f"Cannot read the model {path}: {getattr(error, 'strerror', None) or error}.") from None
+        raise FileError(f"Cannot read the model {file}: {getattr(error, 'strerror', None) or error}.") from None
     return parse_model(text, str(file))
 
 
@@ -68,9 +73,15 @@ def parse_model(text: str, name: str) -> TrainedModel:
             f"{__version__} reads up to {FORMAT_VERSION}. Upgrade churnlens, or fit the model again with this version."
         )
     try:
-        return msgspec.json.decode(text, type=_File).model
-    except (msgspec.MsgspecError, RecursionError) as error:
+        model = msgspec.json.decode(text, type=_File).model
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise _damaged(name, str(error)[:300]) from None
+    if isinstance(model.scorer, Equation):
+        try:
+            block_logits(model.scorer, model.typical, 1)
+        except (ArithmeticError, ValueError, RecursionError):
+            raise _damaged(name, "it cannot score a typical customer") from None
+    return model
 
 
 def _damaged(name: str, cause: str) -> ModelFileError:

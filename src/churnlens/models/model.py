@@ -1,24 +1,30 @@
 """A trained model: all that its file holds."""
 
+import numpy as np
 from msgspec import Struct
 
-from churnlens.arrays import take
+from churnlens.arrays import UNSEEN, Columns, take
+from churnlens.errors import LabelError
 from churnlens.findings import Finding
-from churnlens.models.scorer import ModelKind, Scorer
-from churnlens.regression.learning import median
+from churnlens.models.profile import Profile, profile_of
+from churnlens.models.scorer import ModelKind, Scorer, probabilities
+from churnlens.regression.equation import Equation
+from churnlens.regression.factors import Levels
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
-from churnlens.tables import ColumnType, Outcome
+from churnlens.tables import ColumnType, Outcome, read_outcome
+
+THE_REST = "the rest"  # the negative class of an outcome with more than two values
 
 _ROWS_TO_DESCRIBE = 100_000
 
 
 class Promise(Struct, frozen=True):
-    """How the model did on customers that it had not seen."""
+    """How the model did on customers that it had not seen. An undefined figure is None in a loaded model."""
 
     rows: float
     event_rate: float
-    auc: float
+    auc: float | None
     auc_low: float | None
     auc_high: float | None
     brier: float
@@ -33,7 +39,39 @@ class TrainedModel(Struct, frozen=True):
     scorer: Scorer
     id: str | None = None
     promise: Promise | None = None
+    negative: str = THE_REST
+    churned: str | None = None  # whichever of the two outcomes means leaving, if that is known
+    profile: Profile | None = None
     findings: tuple[Finding, ...] = ()
+
+    def __post_init__(self) -> None:
+        types = self.types
+        if (self.kind == "boosted") == isinstance(self.scorer, Equation):
+            raise ValueError(f"its scorer is not that of a {self.kind} model")
+        if self.churned not in (None, self.positive, self.negative):
+            raise ValueError("the outcome that means churn is not one of its two outcomes")
+        if set(self.scorer.columns) != set(types):
+            raise ValueError("its columns are not those that its scorer reads")
+        if set(self.medians) != {name for name, column in types.items() if column.kind != "category"}:
+            raise ValueError("its medians are not those of its numbers")
+        for name, column in types.items():
+            if len(set(column.levels)) < len(column.levels) or column.decimal not in (None, ".", ","):
+                raise ValueError(f"the type of {name!r} is malformed")
+            if self.profile and not (name in self.profile.columns and self.profile.columns[name].fits(column)):
+                raise ValueError(f"the summary of {name!r} does not match its type")
+        for factor in self.scorer.factors:
+            if isinstance(factor, Levels):
+                column = types[factor.column]
+                sound = column.kind == "category" and len(column.levels) == len(factor.groups)
+            else:
+                sound = all(types[name].kind in ("number", "date") for name in factor.columns)
+            if not sound:
+                raise ValueError(f"the factor {factor.label!r} does not match its column's type")
+
+    @property
+    def typical(self) -> Columns:
+        """One customer, with each number's median and each category's average mix."""
+        return {name: np.array([self.medians.get(name, UNSEEN)]) for name in self.types}
 
 
 def trained_model(
@@ -43,9 +81,30 @@ def trained_model(
     outcome: Outcome,
     id: str | None = None,
     promise: Promise | None = None,
+    *,
+    churn_job: bool = False,
 ) -> TrainedModel:
+    """`churn_job` says that the event is churn and that every customer was kept. A promise implies it."""
+    churn_job = churn_job or promise is not None
     used = set(scorer.columns)
     types = {name: column for name, column in sample.types.items() if name in used}
-    some = take(sample.columns, spread_rows(len(sample), _ROWS_TO_DESCRIBE))
-    medians = {name: median(some[name]) for name, column in types.items() if column.kind != "category"}
-    return TrainedModel(kind, outcome.column, outcome.positive, types, medians, scorer, id, promise)
+    rows = spread_rows(len(sample), _ROWS_TO_DESCRIBE)
+    taken = take(sample.columns, rows)
+    some = {name: taken[name] for name in types}
+    incomplete = 0.0 if churn_job else max(1 - len(sample) / int(np.count_nonzero(outcome.known)), 0.0)
+    weights = None if sample.weights is None else sample.weights[rows]
+    profile = profile_of(some, types, probabilities(scorer, some, len(rows)), weights, incomplete)
+    medians = {name: profile.columns[name].median for name, column in types.items() if column.kind != "category"}
+    churned = outcome.positive if churn_job else _churn_by_meaning(outcome)
+    return TrainedModel(
+        kind, outcome.column, outcome.positive, types, medians, scorer, id, promise, outcome.negative, churned, profile
+    )
+
+
+def _churn_by_meaning(outcome: Outcome) -> str | None:
+    """The outcome that a churn job would take for leaving; None where it would ask."""
+    try:
+        chosen = read_outcome([outcome.positive, outcome.negative], outcome.column, None, churn_job=True)
+    except LabelError:
+        return None
+    return outcome.positive if chosen.events[0] else outcome.negative

@@ -7,13 +7,14 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
-from churnlens.arrays import UNSEEN, Columns, Floats
+from churnlens.arrays import Columns, Floats
 from churnlens.models.model import TrainedModel
-from churnlens.models.scorer import to_probability
+from churnlens.models.scorer import block_logits, to_probability
 from churnlens.regression.equation import Effect, Equation
 
-REASONS = 3
+REASON_COLUMNS = ("reason_1", "reason_2", "reason_3")
 
+_LEAST_SHARE = 0.0005  # less would be shown as 0.0 points
 _MOST_COLUMNS_FOR_EVERY_ORDER = 5
 
 
@@ -37,8 +38,8 @@ def contributions(model: TrainedModel, columns: Columns, rows: int) -> Contribut
     if not rows:
         return Contributions(scorer.columns, np.nan, np.empty((0, len(scorer.columns))), np.empty(0))
     if isinstance(scorer, Equation):
-        typical = {name: np.array([model.medians.get(name, UNSEEN)]) for name in scorer.columns}
-        base, shares = _equation_shares(scorer, dict(columns), rows, typical)
+        block_logits(scorer, columns, rows)  # refuses a value too large to score
+        base, shares = _equation_shares(scorer, dict(columns), rows, model.typical)
     else:
         base, shares = scorer.contributions(columns, rows)
     distance = shares.sum(axis=1)
@@ -74,35 +75,45 @@ def _effect_shares(effect: Effect, columns: Columns, rows: int, typical: Columns
     return shares
 
 
-def reasons(found: Contributions, frame: pl.DataFrame) -> pl.DataFrame:
+def reasons(found: Contributions, frame: pl.DataFrame, *, raising: bool = False) -> pl.DataFrame:
     """`reason_1` to `reason_3`, such as "Contract is Month-to-month: +21 points", from the same rows of the table.
 
-    They are the columns that push hardest in the direction in which the customer differs from the typical one.
+    First come the columns that push hardest the way in which the customer differs from the typical one, or upwards
+    if `raising`; then those that push hardest against it. A reason is null if no column is left that matters.
     """
     rows = len(found.probability)
-    direction = np.where(found.probability >= found.typical, 1, -1)
-    strongest = np.argsort(-found.shares * direction[:, None], axis=1, kind="stable")[:, :REASONS]
-    texts = [pl.repeat(None, rows, dtype=pl.String, eager=True) for _ in range(REASONS)]
-    for rank, chosen in enumerate(strongest.T):
-        points = 100 * found.shares[np.arange(rows), chosen]
-        for place, name in enumerate(found.columns):
-            (at,) = np.nonzero((chosen == place) & (np.abs(points) >= 0.05))
-            if len(at):
-                texts[rank].scatter(at, _sentences(name, frame[name].gather(at), points[at]))
-    return pl.DataFrame({f"reason_{rank + 1}": text for rank, text in enumerate(texts)})
+    if not rows or not found.columns:
+        return pl.DataFrame(schema=dict.fromkeys(REASON_COLUMNS, pl.String)).clear(rows)
+    direction = np.where(raising | (found.probability >= found.typical), 1.0, -1.0)
+    sizes = np.abs(found.shares, order="C")
+    strength = sizes + (found.shares * direction[:, None] >= _LEAST_SHARE) * sizes.max()
+    chosen = np.empty((len(REASON_COLUMNS), rows), np.intp)
+    for places in chosen:
+        places[:] = strength.argmax(axis=1)
+        best = np.arange(rows), places.copy()
+        places[~(strength[best] >= _LEAST_SHARE)] = -1
+        strength[best] = 0
+    texts = [pl.Series([None], dtype=pl.String)]
+    slots, used = np.zeros(chosen.shape, np.intp), 1
+    for place in np.flatnonzero(np.bincount(chosen.ravel() + 1)[1:]):
+        name, (ranks, at) = found.columns[place], np.nonzero(chosen == place)
+        texts.append(_sentences(name, frame.get_column(name).gather(at), 100 * found.shares[at, place]))
+        slots[ranks, at] = used + np.arange(len(at))
+        used += len(at)
+    every = pl.concat(texts, rechunk=True)
+    return pl.DataFrame({name: every.gather(slot) for name, slot in zip(REASON_COLUMNS, slots, strict=True)})
 
 
 def _sentences(name: str, values: pl.Series, points: Floats) -> pl.Series:
-    value, size = pl.col("value"), pl.col("points").abs()
+    value = pl.col("value")
     if values.dtype.is_float():
         value = pl.when(value.abs() >= 1).then(value.round(2)).otherwise(value.round_sig_figs(3))
         value = value.cast(pl.String).str.strip_suffix(".0")
-    amount = pl.when(size >= 0.95).then(size.round(0)).otherwise(size.round(1)).cast(pl.String).str.strip_suffix(".0")
-    sentence = pl.concat_str(
-        pl.lit(f"{name} is "),
-        value.cast(pl.String).fill_null("blank"),
-        pl.when(pl.col("points") > 0).then(pl.lit(": +")).otherwise(pl.lit(": -")),
-        amount,
-        pl.when(amount == "1").then(pl.lit(" point")).otherwise(pl.lit(" points")),
-    )
-    return pl.DataFrame({"value": values, "points": points}).select(sentence).to_series()
+    elif isinstance(values.dtype, pl.Datetime):
+        value = value.dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
+    # Whole points, or tenths below one. There are few distinct amounts, and each is worded once.
+    sizes = np.where(np.abs(points) >= 0.95, np.round(np.abs(points)), np.maximum(np.round(np.abs(points), 1), 0.1))
+    amounts, places = np.unique(np.copysign(sizes, points), return_inverse=True)
+    endings = pl.Series([f": {amount:+g} point{'' if abs(amount) == 1 else 's'}" for amount in amounts.tolist()])
+    sentence = pl.concat_str(pl.lit(f"{name} is "), value.cast(pl.String).fill_null("blank"), "ending")
+    return pl.DataFrame({"value": values, "ending": endings.gather(places)}).select(sentence).to_series()

@@ -55,7 +55,9 @@ class Trees(Struct, frozen=True, tag="trees", dict=True):
     def __post_init__(self) -> None:
         if checksum(self.lightgbm) != self.sha256:
             raise ValueError("the trees do not match their checksum")
-        if f"\nmax_feature_idx={len(self.features) - 1}\n" not in self.lightgbm:
+        columns = [name for feature in self.features for name in feature.columns]
+        one_each = len(set(columns)) == len(columns) == len(self.features)
+        if not one_each or f"\nmax_feature_idx={len(self.features) - 1}\n" not in self.lightgbm:
             raise ValueError("the trees do not match their features")
 
     @cached_property
@@ -65,6 +67,10 @@ class Trees(Struct, frozen=True, tag="trees", dict=True):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(feature.columns[0] for feature in self.features)
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return self.features
 
     def logits(self, columns: Columns, rows: int) -> Floats:
         matrix = feature_matrix(self.features, columns, rows)

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from churnlens.arrays import Columns, Floats
+from churnlens.regression.factors import Factor
 from churnlens.regression.terms import Encoding, Term
 
 
@@ -57,6 +58,10 @@ class Equation(Struct, frozen=True, tag="equation"):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for effect in self.effects for name in effect.term.columns))
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        return tuple(factor for effect in self.effects for factor in effect.term.factors)
 
     def logits(self, columns: Columns, rows: int) -> Floats:
         total = np.full(rows, self.intercept)

@@ -1,0 +1,67 @@
+"""From whatever is given to be scored to tables of a model's columns."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from churnlens.findings import Finding
+from churnlens.models.model import TrainedModel
+from churnlens.progress import steps
+from churnlens.tables import RawTable, ReadOptions, Source, Table, open_table
+from churnlens.tables.raw import reading
+from churnlens.wording import count
+
+CELLS_IN_A_BATCH = 5_000_000
+
+
+def is_one_customer(new: object) -> bool:
+    if not isinstance(new, Mapping):
+        return False
+    first: Any = next(iter(new.values()), None)
+    return isinstance(first, str) or np.ndim(first) == 0
+
+
+class Intake:
+    """The customers to be scored, a row each. `raw` has the model's columns and any others, such as the ID."""
+
+    def __init__(self, model: TrainedModel, new: Source, options: Mapping[str, Any]) -> None:
+        source = {name: [value] for name, value in new.items()} if is_one_customer(new) else new
+        self.model = model
+        self.raw: RawTable = open_table(source, ReadOptions(**options))
+
+    @cached_property
+    def table(self) -> Table:
+        """The model's columns, whole."""
+        return self.raw.conformed(self.model.types)
+
+    @cached_property
+    def rows(self) -> int:
+        if not isinstance(self.raw.cells, pl.LazyFrame):
+            return self.table.frame.height
+        with reading(self.raw.name):
+            return self.raw.cells.select(pl.len()).collect().item()
+
+    def tables(self, description: str) -> Iterator[Table]:
+        """The model's columns in consecutive pieces. A large Parquet source is read anew, and never held whole."""
+        size = CELLS_IN_A_BATCH // max(len(self.model.types), 10)
+        if isinstance(self.raw.cells, pl.LazyFrame) and self.model.types and self.rows > size:
+            yield from steps(self.raw.batches(self.model.types, size), description, -(-self.rows // size))
+        else:
+            yield self.table
+
+
+def merged_findings(batches: Iterable[Sequence[Finding]]) -> list[Finding]:
+    """The findings of a table's pieces as those of the whole, with their counts of cells added up."""
+    merged: dict[tuple[str, str | None], Finding] = {}
+    for finding in (finding for batch in batches for finding in batch):
+        earlier = merged.setdefault((finding.code, finding.column), finding)
+        if earlier is not finding and "cells" in finding.details:
+            cells = earlier.details["cells"] + finding.details["cells"]
+            message = earlier.message.replace(count(earlier.details["cells"], "cell"), count(cells, "cell"), 1)
+            details = {**earlier.details, "cells": cells}
+            merged[finding.code, finding.column] = replace(earlier, message=message, details=details)
+    return list(merged.values())

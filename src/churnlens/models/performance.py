@@ -1,0 +1,156 @@
+"""A scored file's own outcomes: who has left, and whether the model did as well as it promised."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from churnlens.arrays import UNSEEN, Bools, Floats
+from churnlens.errors import LabelError
+from churnlens.evaluation import Calibration, Evaluation
+from churnlens.evaluation.intervals import Z
+from churnlens.findings import Finding
+from churnlens.models.model import THE_REST, Promise, TrainedModel
+from churnlens.records import Record
+from churnlens.solver.design import spread_rows
+from churnlens.tables import ColumnType, RawTable, read_outcome
+from churnlens.tables.spelling import MISSING, LevelIndex, fold
+from churnlens.wording import count, listing, percent
+
+_MOST_ROWS_JUDGED = 500_000
+_MOST_VALUES_READ_BY_MEANING = 20
+_BEYOND_CHANCE = 2.576  # standard errors: 1% of files that are as promised go past it
+_NOTICEABLE_AUC, _NOTICEABLE_LOG_ODDS, _NOTICEABLE_SLOPE = 0.02, 0.1, 0.2
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """`events` are the model's positive class. `gone` rows have left or may have, and must not be listed."""
+
+    events: Bools
+    known: Bools
+    gone: Bools
+    findings: tuple[Finding, ...]
+
+
+def outcomes_in(raw: RawTable, model: TrainedModel) -> Outcomes | None:
+    """None if the table has no column of the target's name."""
+    if not raw.has(model.target):
+        return None
+    cells = raw.conformed({model.target: ColumnType("category")}).frame.to_series()
+    labels = cells.dtype.categories.to_list() if isinstance(cells.dtype, pl.Enum) else []
+    index = LevelIndex([model.positive, model.negative])
+    flags, unclear = np.zeros((len(labels) + 1, 3), bool), []
+    for place, label in enumerate(labels):
+        code = index.code(label)
+        if code >= 0:
+            flags[place] = code == 0, True, (model.positive, model.negative)[code] == model.churned
+        elif code == UNSEEN and fold(label) not in MISSING:
+            left = _reads_as_leaving(label, model.target) if len(labels) <= _MOST_VALUES_READ_BY_MEANING else None
+            if model.negative == THE_REST:
+                flags[place] = False, True, bool(left) or model.churned == THE_REST
+            elif left is None or model.churned is None:
+                flags[place] = False, False, True
+                unclear.append(label[:40])
+            else:
+                flags[place] = left == (model.churned == model.positive), True, left
+    codes = cells.to_physical().cast(pl.UInt32).fill_null(len(labels)).to_numpy()
+    events, known, gone = (flag[codes] for flag in flags.T)
+    message = (
+        f"Column {model.target!r} holds {listing(unclear)}, where training had {model.positive!r} and "
+        f"{model.negative!r}. Those customers may have left, so they are not listed. Correct or remove the column."
+    )
+    findings = (Finding("unclear_outcomes", message, model.target, "warning"),) if unclear else ()
+    return Outcomes(events, known, gone, findings)
+
+
+def _reads_as_leaving(label: str, column: str) -> bool | None:
+    try:
+        return bool(read_outcome([label], column, None, churn_job=True, both_classes=False).events[0])
+    except LabelError:
+        return None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Performance(Record):
+    """On the rows with an outcome, or a sample of very many. The promised figures are undefined without a promise."""
+
+    rows: int
+    auc: float
+    auc_low: float
+    auc_high: float
+    brier: float
+    calibration: Calibration
+    promised_auc: float
+    promised_brier: float
+    promised_event_rate: float
+    worse_than_promised: bool
+    miscalibrated: bool
+
+    @property
+    def sentences(self) -> list[str]:
+        ranking = f"On {count(self.rows, 'customer')} with an outcome, the AUC is {self.auc:.3f}"
+        if not math.isnan(self.auc_low):
+            ranking += f" ({self.auc_low:.3f} to {self.auc_high:.3f})"
+        if not math.isnan(self.promised_auc):
+            relation = "clearly below" if self.worse_than_promised else "against"
+            ranking += f", {relation} the {self.promised_auc:.3f} promised"
+        fit = self.calibration
+        rates = f"The model expected a rate of {percent(fit.mean_score)}, and it was {percent(fit.observed_rate)}"
+        if self.miscalibrated:
+            rates += f", with a calibration slope of {fit.slope:.2f}" if _is_tilted(fit) else ""
+            rates += ": the probabilities are off"
+        return [f"{ranking}. This is out of sample only if they were not in the training table.", f"{rates}."]
+
+    @property
+    def findings(self) -> Iterator[Finding]:
+        if self.worse_than_promised:
+            message = (
+                f"The AUC is {self.auc:.3f} on this file's outcomes, and {self.promised_auc:.3f} was promised. "
+                "Fit again on recent data."
+            )
+            yield Finding("performance_fell", message, None, "serious")
+        if self.miscalibrated:
+            message = f"{self.sentences[1]} Expected gains rest on them, so fit again on recent data."
+            yield Finding("calibration_drift", message, None, "warning")
+
+
+def performance(promise: Promise | None, outcomes: Outcomes, scores: Floats) -> Performance | None:
+    """None unless both outcomes occur: a file of current customers, all marked as staying, tests nothing."""
+    rows = np.flatnonzero(outcomes.known)
+    rows = rows[spread_rows(len(rows), _MOST_ROWS_JUDGED)]
+    events = outcomes.events[rows]
+    if events.all() or not events.any():
+        return None
+    judged = Evaluation(events, scores[rows])
+    area, fit = judged.auc_interval(), judged.calibration()
+    figures = (promise.auc, promise.auc_low, promise.brier, promise.event_rate) if promise else (None,) * 4
+    auc, auc_low, brier, rate = (math.nan if figure is None else figure for figure in figures)
+    # The limit that is not clipped at 1 gives each standard error.
+    error = math.hypot(area.estimate - area.low, 0 if math.isnan(auc_low) else auc - auc_low) / Z
+    fall = auc - area.estimate
+    worse = fall >= _NOTICEABLE_AUC and fall > _BEYOND_CHANCE * error
+    shifted = _is_off(fit.in_the_large, fit.in_the_large_high - fit.in_the_large, _NOTICEABLE_LOG_ODDS)
+    return Performance(
+        len(rows),
+        area.estimate,
+        area.low,
+        area.high,
+        judged.brier,
+        fit,
+        auc,
+        brier,
+        rate,
+        worse,
+        shifted or _is_tilted(fit),
+    )
+
+
+def _is_tilted(fit: Calibration) -> bool:
+    return _is_off(fit.slope - 1, fit.slope_high - fit.slope, _NOTICEABLE_SLOPE)
+
+
+def _is_off(gap: float, reach: float, noticeable: float) -> bool:
+    return abs(gap) >= noticeable and abs(gap) > _BEYOND_CHANCE * reach / Z

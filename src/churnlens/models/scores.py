@@ -1,0 +1,130 @@
+"""One pass over the customers: their scores, a note on each that rests on a guess, and a sample for drift."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from churnlens.arrays import BLANK, Bools, Columns, Floats, Ints
+from churnlens.errors import DataError
+from churnlens.findings import Finding
+from churnlens.models.drift import Drift, drift
+from churnlens.models.intake import CELLS_IN_A_BATCH, Intake, merged_findings
+from churnlens.models.model import TrainedModel
+from churnlens.models.scorer import probabilities
+from churnlens.regression.expressions import Apply, compute
+from churnlens.regression.factors import Levels
+from churnlens.solver.design import spread_rows
+from churnlens.tables import Table
+from churnlens.wording import count, listing
+
+_ROWS_FOR_DRIFT = 100_000
+_NEW_LEVELS_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Scores:
+    probabilities: Floats
+    notes: pl.Series  # null for a row that needed no guess
+    drift: Drift | None
+    findings: tuple[Finding, ...]
+
+
+def score_all(intake: Intake) -> Scores:
+    model, rows = intake.model, intake.rows
+    if not rows:
+        raise DataError(f"There are no rows in {intake.raw.name}, only a header.")
+    scores, start = np.empty(rows), 0
+    sampled = spread_rows(rows, min(_ROWS_FOR_DRIFT, CELLS_IN_A_BATCH // (len(model.types) + 1)))
+    guesses, notes, samples, findings = _Guesses(model), [], [], []
+    for table in intake.tables("Scoring"):
+        columns, stop = table.arrays(), start + table.frame.height
+        scores[start:stop] = probabilities(model.scorer, columns, stop - start)
+        notes.append(guesses.noted(table, columns))
+        own = sampled[slice(*sampled.searchsorted([start, stop]))] - start
+        samples.append({name: values[own] for name, values in columns.items()})
+        findings.append([finding for finding in table.findings if finding.code != "blank_numbers"])
+        start = stop
+    sample = {name: np.concatenate([part[name] for part in samples]) for name in model.types}
+    moved = model.profile and drift(model, model.profile, sample, scores[sampled], guesses.new_levels)
+    return Scores(scores, pl.concat(notes), moved, (*merged_findings(findings), *guesses.findings()))
+
+
+class _Guesses:
+    """Finds and counts the cells that the model cannot take as they are."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        factors = model.scorer.factors
+        self._rows: Counter[tuple[str, str]] = Counter()
+        self._levels: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._categories = {factor.column: factor for factor in factors if isinstance(factor, Levels)}
+        self._computed = {
+            factor.expression: factor
+            for factor in factors
+            if not isinstance(factor, Levels) and isinstance(factor.expression, Apply)
+        }
+
+    @property
+    def new_levels(self) -> dict[str, list[str]]:
+        """For each column that has any, the commonest first."""
+        return {
+            name: sorted(levels, key=lambda level: (-levels[level], level))[:_NEW_LEVELS_NAMED]
+            for name, levels in self._levels.items()
+        }
+
+    def noted(self, table: Table, columns: Columns) -> pl.Series:
+        """For each row, such as "unseen region: west; blank income"."""
+        parts = []
+        for kind, name, rows in self._found(table, columns):
+            self._rows[kind, name] += len(rows)
+            note = pl.repeat(f"{kind} {name}", len(rows), eager=True)
+            if kind == "unseen":
+                levels = table.frame.get_column(name).gather(rows).cast(pl.String).alias("level")
+                self._levels[name].update(dict(levels.value_counts().iter_rows()))
+                note = note + ": " + levels
+            parts.append(pl.DataFrame({"row": rows, "note": note}))
+        if not parts:
+            return pl.repeat(None, table.frame.height, dtype=pl.Categorical, eager=True).alias("note")
+        joined = pl.concat(parts).group_by("row").agg(pl.col("note").str.join("; "))
+        places = np.full(table.frame.height, joined.height, np.uint32)
+        places[joined["row"].to_numpy()] = np.arange(joined.height)
+        return joined["note"].extend_constant(None, 1).cast(pl.Categorical).gather(places)
+
+    def _found(self, table: Table, columns: Columns) -> Iterator[tuple[str, str, Ints]]:
+        marks: list[tuple[str, str, Bools]] = []
+        for name, factor in self._categories.items():
+            unseen = factor.lookup == len(factor.labels)
+            unseen[BLANK] = False
+            if unseen[:-2].any() or columns[name].min() < BLANK:
+                marks.append(("unseen", name, unseen.take(columns[name])))
+        for values in table.frame:
+            if values.has_nulls():
+                marks.append(("blank", values.name, values.is_null().to_numpy()))
+        for expression, number in self._computed.items():
+            if (failed := np.isnan(compute(expression, columns))).any():
+                blank = np.isnan([columns[name] for name in number.columns]).any(axis=0)
+                marks.append(("undefined", number.label, failed & ~blank))
+        return ((kind, name, np.flatnonzero(marked)) for kind, name, marked in marks if marked.any())
+
+    def findings(self) -> Iterator[Finding]:
+        marked = "They are marked in the scores' column 'note'."
+        new_levels = self.new_levels
+        for (kind, name), rows in self._rows.items():
+            some = count(rows, "row")
+            if kind == "unseen":
+                message = (
+                    f"Column {name!r} has levels that the model has not seen, {listing(new_levels[name])}, in {some}, "
+                    f"scored as the average of the known levels. {marked} Fit again to learn them."
+                )
+                yield Finding("unseen_levels", message, name, "warning", {"rows": rows, "levels": new_levels[name]})
+            elif kind == "blank":
+                message = (
+                    f"Column {name!r} is blank in {some}, scored as training's blanks were or, if it had too few, as "
+                    f"the typical customer. {marked}"
+                )
+                yield Finding("blanks_filled", message, name, details={"rows": rows})
+            else:
+                message = f"The term {name!r} has no finite value in {some}, scored with its median. {marked}"
+                yield Finding("term_undefined", message, name, "warning", {"rows": rows})

@@ -1,0 +1,110 @@
+"""A logistic model as one SELECT, with no subquery, that adds `probability` to a table's columns."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from churnlens.arrays import Floats
+from churnlens.errors import OptionError
+from churnlens.models.model import TrainedModel
+from churnlens.models.scorer import MOST_LOG_ODDS
+from churnlens.models.sql_columns import ALIAS, level_key, number, spellings
+from churnlens.models.sql_values import (
+    Sql,
+    Value,
+    as_double,
+    binary,
+    call,
+    case,
+    clamped,
+    sql,
+    total,
+    translated,
+    written,
+)
+from churnlens.regression.equation import Effect, Equation
+from churnlens.regression.factors import Levels, Number
+from churnlens.regression.terms import products
+from churnlens.tables import ColumnType
+from churnlens.wording import listing, option
+
+DIALECTS = ("postgres", "duckdb", "sqlite", "bigquery", "databricks", "mysql", "snowflake", "spark")
+
+
+def to_sql(model: TrainedModel, table: str, dialect: str) -> str:
+    equation = model.scorer
+    if not isinstance(equation, Equation):
+        raise OptionError(
+            f"A boosted model cannot be written as SQL. Fit again with {option('model')} set to flexible, which also "
+            "learns curves and interactions, or to linear; or score a table with `churnlens score`."
+        )
+    dialect = _known_dialect(dialect)
+    source = _table(table)
+    writer = _Writer(model.types, dialect)
+    # Each term is written out first, so that it gets a line of its own.
+    lines = [Sql(exp.Var(this=f"\n  {written(writer.effect(effect).node, dialect)}")) for effect in equation.effects]
+    log_odds = clamped(total([as_double(equation.intercept), *lines]), -MOST_LOG_ODDS, MOST_LOG_ODDS)
+    probability = binary(exp.Div, 1, sql(1) + call(exp.Exp, Sql(exp.Neg(this=log_odds.node))))
+    everything = exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS, quoted=True))
+    return written(exp.select(everything, exp.alias_(probability.node, "probability")).from_(source), dialect)
+
+
+def _known_dialect(given: str) -> str:
+    name = str(given).strip().lower().replace("postgresql", "postgres")
+    if name not in DIALECTS:
+        raise OptionError(f"{option('dialect')} must be {listing(DIALECTS, len(DIALECTS), 'or')}, not {given!r}.")
+    return name
+
+
+def _table(name: str) -> exp.Table:
+    """Dots part a catalogue, a schema and a table, except within double quotes. Every part is quoted as it is."""
+    try:
+        (parts,) = csv.reader([name], delimiter=".", strict=True)
+    except (csv.Error, ValueError):
+        parts = []
+    if not 1 <= len(parts) <= 3 or not all(part.strip() for part in parts):
+        raise OptionError(f"{option('table')} must be a name such as customers or crm.customers, not {name!r}.")
+    names = (exp.to_identifier(part, quoted=True) for part in reversed(parts))
+    alias = exp.TableAlias(this=exp.to_identifier(ALIAS, quoted=True))
+    return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)), alias=alias)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    types: Mapping[str, ColumnType]
+    dialect: str
+
+    def effect(self, effect: Effect) -> Sql:
+        term = effect.term
+        coefficients = [self._looked_up(table, term.categories) for table in effect.table]
+        if not term.numbers:
+            return sql(coefficients[0])
+        bases = [factor.basis(self._values(factor), _positive_cube) for factor in term.numbers]
+        return total([values * coefficient for values, coefficient in zip(products(bases), coefficients, strict=True)])
+
+    def _values(self, factor: Number) -> Sql:
+        known = translated(factor.expression, lambda name: number(name, self.types[name], self.dialect))
+        filled = call(exp.Coalesce, known, factor.fill)
+        return filled if factor.bounds is None else clamped(filled, *factor.bounds)
+
+    def _looked_up(self, table: Floats, categories: Sequence[Levels]) -> Value:
+        """The entry of `table` for a row's groups. The last entry along each axis is the average."""
+        if not categories:
+            return float(table)
+        factor, *others = categories
+        column, average = self.types[factor.column], len(factor.labels)
+        key = level_key(factor.column, column)
+        groups = [(text, group) for text, code in spellings(column) if (group := int(factor.lookup[code])) < average]
+        *entries, otherwise = (self._looked_up(part, others) for part in table)
+        if not groups:
+            return otherwise
+        if not others:
+            return case([(text, entries[group]) for text, group in groups], otherwise, of=key)
+        # By way of the group's number, so that an inner lookup is not repeated for each spelling.
+        return case(list(enumerate(entries)), otherwise, of=case(groups, of=key))
+
+
+def _positive_cube(value: Sql) -> Sql:
+    return call(exp.Pow, call(exp.Greatest, value, 0), 3)
