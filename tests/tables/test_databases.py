@@ -33,6 +33,11 @@ def test_a_failed_query_keeps_the_password_out_of_the_error(postgres, query):
     assert "only-for-tests" not in "".join(traceback.format_exception(caught.value))
 
 
+def test_a_numeric_id_gains_no_decimals(postgres):
+    raw = open_table(postgres, ReadOptions(query="SELECT 123456789012345678::numeric AS id"))
+    assert raw.typed(kinds={"id": "text"}).frame.write_csv() == "id\n123456789012345678\n"
+
+
 def test_sqlite(tmp_path):
     with closing(sqlite3.connect(tmp_path / "crm.db")) as database:
         database.executescript("CREATE TABLE c (age INTEGER, plan TEXT); INSERT INTO c VALUES (30, 'a'), (41, 'b');")

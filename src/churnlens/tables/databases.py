@@ -62,13 +62,23 @@ def run_query(uri: str, query: str | None) -> pl.DataFrame:
     except ImportError:
         raise FileError("Reading a database needs an extra: pip install 'churnlens[databases]'.") from None
     try:
-        return pl.DataFrame(connectorx.read_sql(f"{database}://{rest}", query.strip().rstrip(";"), return_type="arrow"))
+        rows = connectorx.read_sql(f"{database}://{rest}", query.strip().rstrip(";"), return_type="arrow")
+        return pl.DataFrame([_without_padding(column) for column in pl.DataFrame(rows)])
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # the connector panics on a column type that it does not know
         cause = str(error)
+    if cause.startswith("not implemented"):
+        cause += ". Cast columns of that type to text or a number in the query."
     # Raised out here, so that the connector's own exception is not kept as its context.
     raise FileError(f"Cannot read from {redact(uri)}: {_without_secrets(cause, uri)}")
+
+
+def _without_padding(column: pl.Series) -> pl.Series:
+    """The connector gives every NUMERIC ten decimals, which would turn the ID 17 into 17.0000000000."""
+    if column.dtype.is_decimal() and (whole := column.cast(pl.Int64, strict=False)).eq_missing(column).all():
+        return whole
+    return column
 
 
 def _without_secrets(message: str, uri: str) -> str:

@@ -62,9 +62,10 @@ class Dates:
 def read_dates(text: pl.Series, stated: str | None, trained: str | None = None) -> Dates:
     """Null where a cell is no date. `stated` must fit; `trained` only decides between readings that both fit."""
     order = _order(stated) if stated else None
-    if (iso := _read_iso(text)) is not None:
-        return Dates(plain_times(iso))
-    distinct = text.unique().drop_nulls().sort()
+    iso = _read_iso(text)
+    if iso.null_count() == text.null_count():
+        return Dates(iso)
+    distinct = text.filter(iso.is_null()).unique().drop_nulls().sort()
     parts = _parts(distinct)
     readings = {name: _moments(parts, name) for name in _FORMATS}
     order, mattered = _settle_order(distinct, readings, order, _order(trained) if trained else None)
@@ -73,18 +74,17 @@ def read_dates(text: pl.Series, stated: str | None, trained: str | None = None) 
         with suppress(pl.exceptions.PolarsError):  # a pattern that is good only for its order
             exact = distinct.str.strip_chars().str.to_datetime(stated, time_unit="us", strict=False)
             moments = moments.fill_null(plain_times(exact).cast(moments.dtype))
-    values = text.replace_strict(distinct, moments, default=None) if len(distinct) else text.cast(pl.Date)
+    values = text.replace_strict(distinct, moments, default=None).fill_null(iso.cast(moments.dtype))
     return Dates(plain_times(values), stated or (_FORMATS[order] if mattered else None))
 
 
 def count_dates(text: pl.Series) -> int:
     """How many cells are dates under some order of day, month and year."""
-    if (iso := _read_iso(text)) is not None:
-        return iso.count()
-    parts = _parts(text).drop_nulls("a")
+    iso = _read_iso(text)
+    parts = _parts(text.filter(iso.is_null())).drop_nulls("a")
     if parts.is_empty():
-        return 0
-    return pl.select(pl.coalesce(_moments(parts, order) for order in _FORMATS)).to_series().count()
+        return iso.count()
+    return iso.count() + pl.select(pl.coalesce(_moments(parts, order) for order in _FORMATS)).to_series().count()
 
 
 def plain_times(values: pl.Series) -> pl.Series:
@@ -137,18 +137,17 @@ def _order(date_format: str) -> str:
     )
 
 
-def _read_iso(text: pl.Series) -> pl.Series | None:
-    head = text.drop_nulls().head(16)
-    if head.is_empty() or not head.str.contains(r"^[0-9]{4}-").all():
-        return None
-    for pattern in _ISO:
+def _read_iso(text: pl.Series) -> pl.Series:
+    """The cells in the ISO form that the column starts with, which Polars reads fastest; null for the others."""
+    first = str(text.first(ignore_nulls=True))
+    for pattern in _ISO if re.match("[0-9]{4}-", first) else ():
         dtype = pl.Datetime("us") if "%H" in pattern else pl.Date()
-        if not head.str.strptime(dtype, pattern, strict=False).has_nulls():
-            values = text.str.strptime(dtype, pattern, strict=False, cache=False)
+        if pl.Series([first]).str.strptime(dtype, pattern, strict=False).count():
+            values = plain_times(text.str.strptime(dtype, pattern, strict=False, cache=False))
             # Polars would take 24-01-31 for the year 24.
-            complete = values.null_count() == text.null_count() and (values.dt.date() >= _YEAR_1000).all()
-            return values if complete else None
-    return None
+            too_early = (values.dt.date() < _YEAR_1000).fill_null(False)
+            return values.set(too_early, None) if too_early.any() else values
+    return pl.Series(text.name, dtype=pl.Date).extend_constant(None, len(text))
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

@@ -56,6 +56,7 @@ _MEASURE = re.compile(
 )
 _CODED = re.compile(r"(?:.* )?(?:id|code|zip|zipcode|postcode|plz)|id .*")
 _PLACE = re.compile(r"\b(?:zip|zipcode|postcode|postal|plz|city|town|state|county|country|region|province)\b")
+_FRACTION = re.compile(r"-?[0-9]+[.,][0-9]*[1-9]0*")
 _EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 _HASH = r"^\{?[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12,}\}?$"
 _PHONE = r"^(?:\+[0-9][-0-9 ().]{7,}|\(?[0-9]{3}\)?[-. ]?[0-9]{3}[-. ][0-9]{4})$"
@@ -88,20 +89,27 @@ def naming(values: pl.Series) -> Naming | None:
     if is_opaque(values) or values.dtype.is_temporal() or values.dtype == pl.Boolean:
         return None
     present = values.drop_nulls().drop_nans() if values.dtype.is_float() else values.drop_nulls()
+    spaced = " ".join(words(values.name))
+    if not spaced.endswith("id") and _holds_fractions(present):
+        return None
     sample = id_keys(glimpse(present, _SAMPLE)).str.strip_chars()
     sample = sample.filter(~sample.str.to_lowercase().is_in(list(MISSING)))
     if sample.is_empty():
         return None
-    spaced = " ".join(words(values.name))
     variety = sample.n_unique()
     share = variety / len(sample)
     if (named := _by_name(spaced, sample, variety, share)) in (Naming.CUSTOMER_ID, Naming.PLAIN_ID):
         return named
     # A sample overstates the share of distinct values, so a high one is checked on the whole column.
-    if share > 0.5 and len(present) > 2 * _SAMPLE and not _mostly(sample, r"^-?[0-9]*\.[0-9]+$"):
+    if share > 0.5 and len(present) > 2 * _SAMPLE:
         filled = len(present) * len(sample) / len(glimpse(present, _SAMPLE))
         share = min(1, present.n_unique() / filled)
     return _by_name(spaced, sample, variety, share) or _by_content(spaced, present, sample, variety, share)
+
+
+def _holds_fractions(present: pl.Series) -> bool:
+    first = present.head(16).cast(pl.String).to_list()
+    return 2 * sum(bool(_FRACTION.fullmatch(cell)) for cell in first) > len(first)
 
 
 def _mostly(sample: pl.Series, pattern: str) -> bool:

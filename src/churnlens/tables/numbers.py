@@ -44,29 +44,35 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
         if whole.null_count() == text.null_count():
             return Numbers(whole)
     plain = text.cast(pl.Float64, strict=False)
-    odd = text.filter(plain.is_null()).unique().drop_nulls() if plain.null_count() > text.null_count() else text.clear()
-    odd = odd.filter(~odd.str.starts_with("#"))  # a spreadsheet's #DIV/0!
-    if hints.stated != "," and not odd.str.contains(r"[\d\p{Sc}]").any() and decimal_marks([text]) == {"."}:
+    odd = text.filter(plain.is_null()).drop_nulls() if plain.null_count() > text.null_count() else text.clear()
+    # Unless the column shows that its points are decimal points, Polars' reading of 1.234 is in doubt too.
+    trusted = hints.stated != "," and not odd.str.contains(",", literal=True).any() and decimal_marks([text]) == {"."}
+    if trusted and not odd.str.contains(r"[\d\p{Sc}]").any():
         return Numbers(plain)
-    distinct = text.unique().drop_nulls()
+    distinct = (odd if trusted else text.drop_nulls()).unique()
+    if distinct.is_empty():
+        return Numbers(plain)
     bare = _bare(distinct)
-    mark = hints.stated or _settle_mark(bare, hints)
-    as_point = bare.str.replace_all(",", "", literal=True)
-    as_comma = bare.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
-    readings = [
-        pl.when(bare.str.contains(_WITH_POINT)).then(as_point),
-        pl.when(bare.str.contains(_WITH_COMMA)).then(as_comma),
-    ]
-    digits = pl.select(pl.coalesce(readings[::-1] if mark == "," else readings)).to_series()
+    mark = "." if trusted else hints.stated or _settle_mark(bare, hints)
+    digits = _digits(bare, mark)
     values = digits.cast(pl.Float64, strict=False)
     signed = distinct.str.contains("%", literal=True) & values.is_not_null()
     # Beside a plain 15, "12%" is 12 with a stray sign.
-    percent = signed.any() and not (values.filter(~signed).abs() > 1).any()
+    percent = signed.any() and not any((unsigned.abs() > 1).any() for unsigned in (plain, values.filter(~signed)))
     if percent:
         values = (digits + "e-2").cast(pl.Float64, strict=False).zip_with(signed, values)
-    cells = text.replace_strict(distinct, values, default=None) if len(distinct) else plain
-    cells = plain.zip_with(plain.is_infinite().fill_null(False), cells)
+    cells = text.replace_strict(distinct, values, default=None).fill_null(plain)
     return Numbers(cells, mark if hints.stated or bare.str.contains(",", literal=True).any() else None, percent)
+
+
+def _digits(bare: pl.Series, mark: str | None) -> pl.Series:
+    """With a decimal point and no grouping. A cell that only one mark can explain is read by that one."""
+    cell = pl.first()
+    readings = [
+        pl.when(cell.str.contains(_WITH_POINT)).then(cell.str.replace_all(",", "", literal=True)),
+        pl.when(cell.str.contains(_WITH_COMMA)).then(cell.str.replace_many([".", ","], ["", "."])),
+    ]
+    return bare.to_frame().select(pl.coalesce(readings[::-1] if mark == "," else readings)).to_series()
 
 
 def count_numbers(text: pl.Series) -> int:
@@ -89,6 +95,8 @@ def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Without currency, percent sign and spaces, and with any minus in front."""
+    if text.str.contains(r"^-?[0-9.,]*$").all():
+        return text
     cell = (
         pl.first()
         .str.normalize("NFKC")
