@@ -12,10 +12,7 @@ from churnlens.regression.learning import Pooling, learn_levels, median
 from churnlens.regression.sample import Sample
 from churnlens.threads import cores
 
-STOPPING_SHARE = 0.15
-MOST_STOPPING_ROWS = 30_000
-
-_LARGE = 200_000
+_LARGE = 50_000
 _MOST_TREES = 2000
 
 

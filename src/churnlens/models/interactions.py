@@ -18,9 +18,12 @@ from churnlens.solver.linear_algebra import cholesky
 from churnlens.solver.score_test import AddedColumns, added_columns
 
 _FEWEST_ROWS = 30
-_SHORTLIST = 10
+_SHORTLIST = 12
 _MOST_CONDITIONS = 3
-_MOST_PER_ROUND = 4
+_MOST_PER_ROUND = 3
+_MOST_RELIEF = 5
+# The search tries as many cuts in a small table as in a large one, so the bar must not fall with the rows.
+_SMALLEST_SIZE = 2000
 
 Rule = tuple[Condition, ...]
 Pair = tuple[int, int]
@@ -77,12 +80,16 @@ class InteractionSearch:
         return chosen
 
     def _margin(self, candidate: _Candidate, added: AddedColumns, at: Ints) -> float:
-        # One unit of ridge keeps a few badly predicted rows, whose variance is nearly 0, from passing for a pattern.
-        if candidate.rule:
-            chi2 = added.score[at[0]] ** 2 / (max(added.information[at[0], at[0]], 0) + 1)
-            return chi2 - max(2, len(candidate.rule)) * math.log(self._size) - 2
+        """The score statistic less its bar, which drops a little once the table has shown that it has interactions."""
         chi2, freedom = added.test(at)
-        return chi2 - max(2, freedom) * math.log(self._size) - 2 if freedom == len(at) else -1
+        left = added.information[at, at]
+        if freedom < len(at) or (left < 1e-6 * added.gross[at]).any():
+            return -1
+        if candidate.rule:
+            # Some ridge keeps a few badly predicted rows, whose variance is nearly 0, from passing for a pattern.
+            chi2 *= left[0] / (left[0] + 0.5)
+        relief = min(3 * math.log1p(len(self._rules) + len(self._products)), _MOST_RELIEF)
+        return chi2 - max(2, freedom) * math.log(max(self._size, _SMALLEST_SIZE)) - 2 + relief
 
     def _accept(self, candidate: _Candidate, added: AddedColumns, at: Ints, total_variance: float) -> Smooth:
         if candidate.rule:

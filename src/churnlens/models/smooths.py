@@ -16,7 +16,7 @@ from churnlens.solver.design import spread_rows
 # The ridge shared by the straight-line part of every column.
 TRENDS = "trends"
 
-_KNOT_SHARES = np.linspace(0, 1, 7).clip(0.01, 0.99)
+_KNOT_SHARES = np.linspace(0, 1, 6).clip(0.02, 0.98)
 _FEW_LEVELS = 6
 _ROWS_FOR_KNOTS = 10_000
 _LONG_TAIL = 4

@@ -13,9 +13,10 @@ from churnlens.solver.newton import advance
 _MOST_STEPS = 25
 _UPDATES_PER_STEP = 2
 _SETTLED = 0.1  # log-likelihood units, doubled, that another step would gain
-# A weak prior on each strength, so that a group which separates the data is still held to a finite size.
+# A weak prior on each strength, which keeps it finite where a group explains nothing.
 _PRIOR_FREEDOM, _PRIOR_SQUARES = 0.02, 2e-6
-_WEAKEST = 0.02
+# A floor, or a group that nearly separates the data would grow until its probabilities are far too sure.
+_WEAKEST = 1.2
 
 
 @dataclass(frozen=True)

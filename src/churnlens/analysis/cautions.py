@@ -1,0 +1,77 @@
+"""Doubts about a table that change nothing in how it is fitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from churnlens.arrays import take
+from churnlens.findings import Finding
+from churnlens.regression.factors import Levels
+from churnlens.regression.fitted import Regression
+from churnlens.regression.learning import OTHER_LABEL
+from churnlens.regression.sample import Sample
+from churnlens.solver.design import spread_rows
+from churnlens.wording import count, number, option
+
+_CHURNERS_PER_TERM = 10
+_SPANS_OUT = 5
+_ROWS_FOR_A_RANGE = 10_000
+
+
+def column_cautions(sample: Sample) -> Iterator[Finding]:
+    some = take(sample.columns, spread_rows(len(sample), _ROWS_FOR_A_RANGE))
+    for name, column in sample.types.items():
+        if column.kind == "date":
+            yield Finding(
+                "date_as_number",
+                f"Column {name!r} is a date, used as a count of days. Next month's dates will lie outside what the "
+                f"model has seen: an age in days travels better. Leave it out with {option('drop')}.",
+                name,
+            )
+        if column.kind == "category":
+            continue
+        values = sample.columns[name]
+        if blanks := int(np.count_nonzero(np.isnan(values))):
+            yield Finding(
+                "blanks_filled",
+                f"Column {name!r} is blank for {count(blanks, 'customer')}, who are kept: a blank counts as the median, "
+                "with an effect of its own where there are enough.",
+                name,
+                details={"rows": blanks},
+            )
+        known = some[name][~np.isnan(some[name])]
+        low, high = np.quantile(known, [0.02, 0.98]) if len(known) else (0, 0)
+        reach = _SPANS_OUT * (high - low)
+        if reach and len(far := values[(values < low - reach) | (values > high + reach)]):
+            yield Finding(
+                "outliers",
+                f"Column {name!r} has {count(len(far), 'value')} far outside its usual range of {number(low)} to "
+                f"{number(high)}, such as {number(far[np.abs(far - low).argmax()])}. They are used as they are: "
+                "blank them if they are errors or stand for unknown.",
+                name,
+                details={"rows": len(far)},
+            )
+
+
+def model_cautions(linear: Regression) -> Iterator[Finding]:
+    sample = linear.sample
+    rarer, terms = min(sample.event_size, sample.size - sample.event_size), int(linear.fit.free.sum()) - 1
+    if rarer < _CHURNERS_PER_TERM * terms:
+        who = "churner" if rarer == sample.event_size else "stayer"
+        yield Finding(
+            "few_churners",
+            f"There are {count(rarer, who)} for the linear model's {count(terms, 'coefficient')}, below the customary "
+            f"{_CHURNERS_PER_TERM} for each, so its odds ratios are unsteady. Add rows, or {option('drop')} columns.",
+            severity="warning",
+            details={"per_term": rarer / terms},
+        )
+    levels = {f.column: f for term in linear.encoding.terms for f in term.factors if isinstance(f, Levels)}
+    for name, factor in levels.items():
+        known = sample.types[name].levels
+        pairs = zip(known, factor.groups, strict=True)
+        if pooled := [
+            factor.labels[group] for level, group in pairs if group is not None and factor.labels[group] != level
+        ]:
+            home = f"as {OTHER_LABEL}" if pooled[0] == OTHER_LABEL else f"with {pooled[0]!r}"
+            message = f"Column {name!r} has {count(len(pooled), 'rare level')} of {len(known):,}, pooled {home}."
+            yield Finding("levels_pooled", message, name, details={"levels": len(pooled)})

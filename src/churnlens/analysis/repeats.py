@@ -1,0 +1,64 @@
+"""Rows that must stay on one side of a random split: one customer's, or copies of each other."""
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from churnlens.arrays import Ints
+from churnlens.findings import Finding, Severity
+from churnlens.regression.preparing import cluster_codes
+from churnlens.tables import id_keys
+from churnlens.wording import count
+
+# Identical rows are copies if, with columns drawn independently, fewer than this many such rows would be expected.
+_EXPECTED_BY_CHANCE = 0.001
+
+
+def repeated_customers(ids: pl.Series) -> tuple[Ints | None, list[Finding]]:
+    if ids.drop_nulls().n_unique() == ids.count():
+        return None, []
+    codes = cluster_codes(id_keys(ids))
+    customers = int(codes.max()) + 1
+    message = (
+        f"The {len(ids):,} rows belong to {count(customers, 'customer')} by {ids.name!r}. "
+        "Each customer's rows stay on one side of every random split, and intervals allow for them."
+    )
+    return codes, [Finding("repeated_customers", message, ids.name, details={"customers": customers})]
+
+
+def repeated_rows(predictors: pl.DataFrame) -> tuple[Ints | None, list[Finding]]:
+    """Groups of copies. The outcome plays no part: grouping by it would put like rows on opposite sides."""
+    hashes = predictors.hash_rows()
+    if hashes.n_unique() == len(hashes):
+        return None, []
+    _, first, pattern, sizes = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True, return_counts=True)
+    # A pattern shared by very many rows is a kind of customer, such as one who has never used the product.
+    repeated = np.flatnonzero((sizes > 1) & (sizes <= max(10, len(hashes) / 100)))
+    expected = np.full(len(repeated), float(len(hashes)))
+    for column in predictors:
+        shares = column.to_frame("value").select(pl.len().over("value")).to_series().gather(first[repeated])
+        expected *= shares.to_numpy() / len(hashes)
+    copied = np.zeros(len(sizes), bool)
+    copied[repeated[expected < _EXPECTED_BY_CHANCE]] = True
+    if not copied.any():
+        return None, []
+    extra = int((sizes[copied] - 1).sum())
+    message = (
+        f"{count(extra, 'row')} of {len(hashes):,} repeat another in every predictor, which chance does not explain. "
+        "All are used, and copies stay on one side of every random split."
+    )
+    groups = np.where(copied[pattern], first[pattern], np.arange(len(hashes)))
+    severity: Severity = "warning" if extra > len(hashes) / 20 else "note"
+    return groups, [Finding("repeated_rows", message, None, severity, {"rows": extra})]
+
+
+def joined(groupings: list[Ints]) -> Ints | None:
+    """Groups that keep together whatever any one of the groupings does."""
+    if len(groupings) < 2:
+        return next(iter(groupings), None)
+    from scipy.sparse.csgraph import connected_components
+
+    rows = len(groupings[0])
+    firsts = [first[member] for _, first, member in (np.unique(g, True, True) for g in groupings)]
+    links = np.tile(np.arange(rows), len(firsts)), np.concatenate(firsts)
+    return connected_components(sparse.coo_array((np.ones(len(links[0])), links), shape=(rows, rows)), False)[1]

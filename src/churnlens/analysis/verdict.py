@@ -1,0 +1,137 @@
+"""The verdict on a study: whether to act on the model, and what to expect."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from churnlens.action.contacts import ContactList
+from churnlens.analysis.investigation import Investigation
+from churnlens.analysis.ladder import KINDS
+from churnlens.evaluation import Goal
+from churnlens.evaluation.intervals import Z
+from churnlens.evaluation.verdict import calibration_sentence, ranking_sentence
+from churnlens.wording import count, money, percent
+
+MODEL_NAMES = {
+    "linear": "linear logistic model",
+    "flexible": "flexible logistic model",
+    "boosted": "boosted tree model",
+}
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the contact list should bring. The ranges allow for chance and for the validation's own uncertainty."""
+
+    churners_low: float
+    churners_high: float
+    gain_low: float = math.nan
+    gain_high: float = math.nan
+
+
+@dataclass(frozen=True)
+class Verdict:
+    ready: bool
+    headline: str
+    sentences: tuple[str, ...]
+
+
+def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
+    risks, line = listed.contacts["probability"].to_numpy(), found.judgement.decision
+    doubt = (1 - line.precision) / line.confusion.tp if line.confusion.tp else 1.0  # squared, of the line's precision
+
+    def reach(stakes: float | np.ndarray) -> float:
+        return Z * math.sqrt(np.sum(stakes**2 * risks * (1 - risks)) + doubt * np.sum(stakes * risks) ** 2)
+
+    churners, gain = listed.summary.expected_churners, listed.summary.expected_gain
+    ends = max(churners - reach(1.0), 0), min(churners + reach(1.0), len(risks))
+    if goal.payoff is None:
+        return Outlook(*ends)
+    payoff = goal.payoff.with_values(listed.contacts["value"].to_numpy()) if goal.payoff.varies else goal.payoff
+    spread = reach(payoff.gain(np.ones(len(risks))) - payoff.gain(np.zeros(len(risks))))
+    return Outlook(*ends, gain - spread, gain + spread)
+
+
+def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
+    """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
+    objection = _objection(found, rule)
+    action = _action(listed, ahead)
+    sentences = [
+        meaning,
+        f"The {MODEL_NAMES[found.kind]} was judged on {found.validation.judged_on}. "
+        + ranking_sentence(found.evaluation.auc_interval()),
+        *_performance(found, rule),
+        *([ladder_sentence(found)] if found.tolerance is not None else []),
+        f"{who} {' '.join(listed.sentences[2:])}".strip(),
+    ]
+    if "no clear bias" not in (calibration := calibration_sentence(found.evaluation.calibration())):
+        sentences.insert(2, calibration)
+    if objection:
+        return Verdict(False, f"Not ready: {objection}.", (*sentences, f"If you go ahead anyway: {action}"))
+    return Verdict(True, action, tuple(sentences))
+
+
+def _objection(found: Investigation, rule: str) -> str | None:
+    if not found.evaluation.auc_interval().low > 0.5:
+        return "the model does not clearly tell churners from other customers"
+    against = found.against_rule
+    if not found.judgement.decision.contacted and not against.rival_contacted:
+        return None  # the terms of the campaign are at fault, and the action says so
+    if against.verdict != "better":
+        beaten = "does worse than" if against.verdict == "worse" else "does not clearly beat"
+        return f"at this operating point the model {beaten} a simple rule, {rule}"
+    return None
+
+
+def _action(listed: ContactList, ahead: Outlook) -> str:
+    summary = listed.summary
+    if not summary.contacted:
+        return listed.sentences[0]
+    contact = f"Contact {count(summary.contacted, 'customer')}"
+    spend = "" if math.isnan(summary.spend) else f", spend {money(summary.spend)}"
+    if math.isnan(summary.expected_gain):
+        reach = f"{ahead.churners_low:,.0f} to {ahead.churners_high:,.0f}"
+        top = ", the riskiest 10%" * (summary.cut_by == "default")
+        return f"{contact}{top}{spend}: left alone, about {summary.expected_churners:,.0f} would leave ({reach})."
+    reach = f"{money(ahead.gain_low)} to {money(ahead.gain_high)}"
+    return f"{contact}{spend} and expect to gain {money(summary.expected_gain)} after costs ({reach})."
+
+
+def _performance(found: Investigation, rule: str) -> list[str]:
+    line, against, judged = found.judgement.decision, found.against_rule, found.evaluation
+    if not line.contacted:
+        return ["In validation, no customer passed the line."]
+    majority = "nobody leaves" if judged.base_rate <= 0.5 else "everybody leaves"
+    sentences = [
+        f"There it flagged {count(line.contacted, 'customer')}: {percent(line.precision, 0)} of them left, "
+        f"{line.lift:.1f} times the average, which is {percent(line.recall, 0)} of all churners. "
+        f"Accuracy is {percent(line.confusion.accuracy)}; "
+        f'"{majority}" gets {percent(max(judged.base_rate, 1 - judged.base_rate))} and picks out no one.'
+    ]
+    if against.measure != "payoff":
+        reached = f"reached {count(against.theirs, 'churner')} with as many contacts"
+        return [*sentences, f"The simple rule, {rule}, {reached}, against the model's {against.ours:,.0f}."]
+    return [
+        *sentences,
+        f"On those customers the payoff was {money(line.payoff)} ({money(line.payoff_low)} to "
+        f"{money(line.payoff_high)}), against {money(line.payoff_nobody)} for contacting nobody, "
+        f"{money(line.payoff_everybody)} for everybody and {money(against.theirs)} for the simple rule, {rule}.",
+    ]
+
+
+def ladder_sentence(found: Investigation) -> str:
+    if found.tolerance is None:
+        return f"The {MODEL_NAMES[found.kind]} was asked for, so no other kind was tried."
+    others = [
+        f"{rung.name} {rung.auc_gap:+z.3f}"
+        + ("" if math.isnan(rung.payoff_gap) else f" (payoff {'+' * (rung.payoff_gap >= 0)}{money(rung.payoff_gap)})")
+        for rung in found.rungs
+        if rung.name in KINDS and not rung.chosen
+    ]
+    passed_over = any(rung.name in KINDS and rung.auc_gap > found.tolerance for rung in found.rungs)
+    simpler = any(rung.auc_gap >= 0 and rung.name in KINDS[: KINDS.index(found.kind)] for rung in found.rungs)
+    why = f"the simplest within {found.tolerance:.3f} of the best AUC"
+    if passed_over or simpler:
+        why = "the one whose probabilities hold up best"
+    return f"It was chosen on {found.validation.chosen_on}, as {why}. The others' AUC differs by: {', '.join(others)}."

@@ -1,0 +1,30 @@
+"""Random folds that keep the outcome's rate even and never part a group."""
+
+import numpy as np
+
+from churnlens.arrays import Bools, Ints
+
+
+def deal(events: Bools, groups: Ints | None, folds: int, rng: np.random.Generator) -> Ints:
+    """A fold for each row. Rows, or whole groups, are shuffled, sorted by outcome and dealt out like cards."""
+    return (rank_by_outcome(events, groups, rng) % folds).astype(np.int32)
+
+
+def draw(events: Bools, groups: Ints | None, share: float, rng: np.random.Generator) -> Bools:
+    """A random share of the rows, or of the groups, with the same share of each outcome."""
+    ranks = rank_by_outcome(events, groups, rng)
+    return np.floor((ranks + 1) * share + 0.5) > np.floor(ranks * share + 0.5)
+
+
+def rank_by_outcome(events: Bools, groups: Ints | None, rng: np.random.Generator) -> Ints:
+    """Each row's place, or its group's, in a random order that puts like with like."""
+    if groups is None:
+        shuffled = rng.permutation(len(events))
+        order = shuffled[np.argsort(events[shuffled], kind="stable")]
+    else:
+        groups = np.unique(groups, return_inverse=True)[1]
+        sizes = np.bincount(groups)
+        order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(groups, events)))
+    ranks = np.empty(len(order), np.intp)
+    ranks[order] = np.arange(len(order))
+    return ranks if groups is None else ranks[groups]
