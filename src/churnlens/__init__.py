@@ -7,6 +7,7 @@ from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 if TYPE_CHECKING:
+    from churnlens.api.table_study import study
     from churnlens.api.campaign import campaign
     from churnlens.api.evaluation import compare, evaluate
     from churnlens.api.logistic import logistic
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `churnlens --help` does not wait for NumPy and Polars.
 _HOMES = {
+    "study": "churnlens.api.table_study",
     "logistic": "churnlens.api.logistic",
     "load": "churnlens.api.model",
     "evaluate": "churnlens.api.evaluation",
@@ -34,7 +36,7 @@ __all__ = [
     "Finding",
     "OrderLog",
     "Payoff",
-    "__version__",
+    "__version__", "study",
     "campaign",
     "compare",
     "evaluate",

@@ -9,9 +9,14 @@ from churnlens.findings import Finding
 from churnlens.regression.sample import Sample
 
 
-def audit(sample: Sample, kept: Collection[str], seed: int) -> tuple[Sample, dict[str, str], list[Finding]]:
-    """The sample without its leaks and twins, the reason for each that went, and the findings."""
-    leaks, warnings = find_leaks(sample, kept, seed)
+def audit(
+    sample: Sample, kept: Collection[str], seed: int, trusted: Collection[str] = ()
+) -> tuple[Sample, dict[str, str], list[Finding]]:
+    """The sample without its leaks and twins, the reason for each that went, and the findings.
+
+    `kept` columns stay in any case, and `trusted` ones cannot be leaks.
+    """
+    leaks, warnings = find_leaks(without(sample, trusted), kept, seed)
     sample = without(sample, leaks)
     twins, notes = find_twins(sample, kept)
     return without(sample, twins), leaks | twins, [*warnings, *notes]

@@ -1,7 +1,7 @@
 """`OrderLog`: labels, features, drop-off, retention, paths and value from a log of orders."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -21,6 +21,9 @@ from churnlens.history.value import CustomerValue
 from churnlens.history.windows import start_of_tests
 from churnlens.tables import ReadOptions, Source
 from churnlens.wording import count, listing, option
+
+if TYPE_CHECKING:
+    from churnlens.api.study import Study
 
 OrderNumbers = str | int | Iterable[int] | None
 
@@ -60,6 +63,7 @@ class OrderLog:
         columns = {"id": id, "time": time, "amount": amount, "order_id": order_id, "quantity": quantity, "price": price}
         keep, drop = ([names] if isinstance(names, str) else list(names) for names in (keep, drop))
         self.log = history.open_log(sources, columns, keep, drop)
+        self._inputs = (orders, *(source for _, source in sources.sides().values()))
         self._chosen: tuple[Finding, ...] = ()
 
     def __repr__(self) -> str:
@@ -156,6 +160,29 @@ class OrderLog:
         if margin is not None:
             customers = customers.with_columns(value=pl.col("expected_spend") * margin)
         return CustomerValue(plan.window_days, model, check, customers)
+
+    def study(
+        self,
+        window: Length | None = None,
+        *,
+        active_within: Length | None = None,
+        order_numbers: OrderNumbers = None,
+        **options: Any,
+    ) -> "Study":
+        """Backtests a ladder of models, and lists whom to contact among the customers who are active today.
+
+        `margin` times a customer's expected spend is their value. The other `options` are those of `churnlens.study`
+        for the model, the decision and the list.
+        """
+        from churnlens.api.log_study import study_log
+
+        plan = self.plan(window)
+        recipe = self.recipe(
+            plan.folds[0].test, plan.window_days, active_within=active_within, order_numbers=order_numbers
+        )
+        result = study_log(self.log, plan, recipe, self.findings, advised=window is None, **options)
+        result.inputs += self._inputs
+        return result
 
     def _days(self, window: Length | None) -> int:
         return self.window_advice().window_days if window is None else whole_days(window, "window")

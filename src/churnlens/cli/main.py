@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
-from churnlens.cli import campaign, evaluate, output, score, sql
+from churnlens.cli import campaign, demo, evaluate, fit, orders, output, score, sql
 from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+app.command()(fit.fit)
+app.command()(orders.orders)
 app.command()(evaluate.evaluate)
 app.command()(score.score)
 app.command()(sql.sql)

@@ -31,3 +31,6 @@ Recall = Annotated[str | None, Option(metavar="R", help="Flag enough to reach th
 Precision = Annotated[str | None, Option(metavar="R", help="Flag as many as keeps this share of them positive.")]
 FalseAlarm = Annotated[str | None, Option(metavar="R", help="Flag at most this share of the negatives.")]
 Youden = Annotated[bool, Option("--youden", help="Draw the line where recall most exceeds the false-alarm rate.")]
+
+Holdout = Annotated[str, Option(metavar="P%", help="The share of those chosen who are kept as a control group.")]
+Exclude = Annotated[str | None, Option(metavar="FILE", help="A file of IDs that must not be contacted.")]

@@ -6,6 +6,7 @@ from msgspec import Struct
 from churnlens.arrays import UNSEEN, Columns, take
 from churnlens.errors import LabelError
 from churnlens.findings import Finding
+from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.profile import Profile, profile_of
 from churnlens.models.scorer import ModelKind, Scorer, probabilities
 from churnlens.regression.equation import Equation
@@ -43,6 +44,7 @@ class TrainedModel(Struct, frozen=True):
     churned: str | None = None  # whichever of the two outcomes means leaving, if that is known
     profile: Profile | None = None
     findings: tuple[Finding, ...] = ()
+    log: LogRecipe | None = None
 
     def __post_init__(self) -> None:
         types = self.types

@@ -1,0 +1,83 @@
+"""An order log's snapshots as a sample, its rolling cutoffs as splits, and the rules that a model must beat there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from churnlens.analysis.training import Method
+from churnlens.analysis.trial import VALUE, Candidate
+from churnlens.analysis.validation import FEWEST_OF_A_CLASS, Split, Validation
+from churnlens.arrays import Floats, Ints
+from churnlens.errors import DataError
+from churnlens.history import Plan, Recipe
+from churnlens.models.scorer import probabilities
+from churnlens.regression.expressions import Apply, Column
+from churnlens.regression.formula import TermSpec
+from churnlens.regression.formula_factors import FactorSpec
+from churnlens.regression.learning import Pooling
+from churnlens.regression.options import FitOptions
+from churnlens.regression.regress import regress
+from churnlens.regression.sample import Sample
+from churnlens.wording import count, option
+
+SILENCE = "silence rule"
+RFM = "recency, frequency, spend and tenure"
+
+_RFM_COLUMNS = ("recency_days", "orders", "spend", "tenure_days")
+
+
+def linear_terms(recipe: Recipe, columns: Sequence[str]) -> tuple[TermSpec, ...]:
+    """Counts, days and money enter as logs."""
+    skewed = {feature.name for feature in recipe.features if feature.skewed}
+    return tuple(_logged(name) if name in skewed else (FactorSpec.of(name),) for name in columns)
+
+
+def _logged(name: str) -> TermSpec:
+    return (FactorSpec(f"log1p({name})", Apply("log1p", (Apply("max", (Column(name), 0.0)),))),)
+
+
+def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]:
+    """The longer the silence the likelier the churn; and the textbook model. Neither is subject to the audit."""
+
+    def on(name: str, columns: Sequence[str]) -> Candidate:
+        terms = [_logged(column) for column in columns if column in everything.types]
+
+        def predict(learn: Sample, test: Sample) -> Floats:
+            learn = replace(learn, types=everything.types)
+            fitted = regress(terms, learn, Pooling.suited_to(learn), FitOptions(seed=method.options.seed))
+            return probabilities(fitted.equation, test.columns, len(test))
+
+        return Candidate(name, predict)
+
+    return on(SILENCE, _RFM_COLUMNS[:1]), on(RFM, _RFM_COLUMNS)
+
+
+def backtest(sample: Sample, cutoffs: pl.Series, plan: Plan, values: Sequence[Floats] | None) -> Validation:
+    """Each test cutoff is predicted from the snapshots whose windows had ended by then.
+
+    `values` has the customers' values as they would have been estimated at each test cutoff.
+    """
+    splits, dates = [], []
+    for place, fold in enumerate(plan.folds):
+        learn = sample.take(_rows(cutoffs.is_in(list(fold.train))))
+        valued = sample if values is None else replace(sample, columns={**sample.columns, VALUE: values[place]})
+        test = valued.take(_rows(cutoffs == fold.test))
+        if min(learn.event_size, learn.size - learn.event_size) >= FEWEST_OF_A_CLASS and len(test):
+            splits.append(Split(learn, test))
+            dates.append(str(fold.test))
+    tested = np.concatenate([np.zeros(0, bool), *(split.test.events for split in splits)])
+    if tested.all() or not tested.any():
+        raise DataError(
+            f"With a window of {count(plan.window_days, 'day')}, {sample.event_size:,.0f} of the "
+            f"{count(len(sample), 'snapshot')} of active customers end in churn: too few of one outcome to train "
+            f"and test on. Change {option('window')}, or use a longer log."
+        )
+    when = dates[0] if len(dates) == 1 else f"{', '.join(dates[:-1])} and {dates[-1]}"
+    judged_on = f"the customers active on {when}, having learnt only from before"
+    return Validation("backtest", splits, splits, judged_on, "that same backtest")
+
+
+def _rows(wanted: pl.Series) -> Ints:
+    return np.flatnonzero(wanted.to_numpy())

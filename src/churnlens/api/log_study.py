@@ -1,0 +1,204 @@
+"""`OrderLog.study` and `churnlens orders`: the whole job on a log of orders."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from churnlens import history
+from churnlens.action.identity import fingerprints, keys_of, lots
+from churnlens.analysis.audit import audit, without
+from churnlens.analysis.backtest import backtest, linear_terms, log_rules
+from churnlens.analysis.customers import value_column
+from churnlens.analysis.investigation import Investigation, investigate
+from churnlens.analysis.ladder import one_column_candidate
+from churnlens.analysis.training import Method, fit_linear, model_kind
+from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
+from churnlens.arrays import Floats
+from churnlens.errors import DataError, OptionError
+from churnlens.evaluation import Goal
+from churnlens.evaluation.payoff import fraction
+from churnlens.findings import Finding
+from churnlens.history import Log, Plan, Recipe
+from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe
+from churnlens.models.model import trained_model
+from churnlens.models.scorer import probabilities
+from churnlens.regression.options import FitOptions
+from churnlens.regression.preparing import cluster_codes
+from churnlens.regression.sample import Sample
+from churnlens.tables import Outcome, open_table
+from churnlens.wording import count, money, option, percent
+
+_MOST_SNAPSHOTS = 1_000_000
+_SAMPLING_DRAW = 2
+
+
+def study_log(
+    log: Log,
+    plan: Plan,
+    recipe: Recipe,
+    said: Iterable[Finding],
+    *,
+    advised: bool,
+    margin: float | str | None = None,
+    model: str = "auto",
+    holdout: float | str = "10%",
+    exclude: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> Study:
+    findings, listing = list(said), Listing(holdout, exclude, seed)
+    fitting = FitOptions(**taken_from(options, FitOptions), seed=seed)
+    kind = model_kind(model, None, fitting)
+    margin = None if margin is None else fraction(margin, "margin")
+    goal = _goal(options, margin, findings)
+    layout = log.tables[0]
+    if margin and not layout.has_money:
+        raise OptionError(f"{option('margin')} needs the orders' amounts. Name their column with {option('amount')}.")
+    id_column = str(layout.id)
+    past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=layout.has_money)
+    past = _some_customers(past, id_column, listing.seed, findings)
+    cutoffs = past["cutoff"].cast(pl.Date)
+    if past["churned"].n_unique() < 2:
+        fate = "churned" if past["churned"].any() else "stayed"
+        raise DataError(
+            f"With a window of {count(plan.window_days, 'day')}, all {count(past.height, 'snapshot')} of active "
+            f"customers {fate}, so there is nothing to learn. Change {option('window')}, or use a longer log."
+        )
+
+    table = open_table(past).typed(recipe.names, {feature.name: feature.kind for feature in recipe.features})
+    events = past["churned"].to_numpy()
+    everything = Sample(table.arrays(), table.types, events, clusters=cluster_codes(past[id_column]))
+    constant = {series.name: "constant" for series in table.frame if series.n_unique() < 2}
+    # Only what the user has asked to keep can know the future; the rest is made from rows before each cutoff.
+    kept = _kept(recipe)
+    sample, excluded, doubts = audit(without(everything, constant), kept, listing.seed, set(recipe.names) - set(kept))
+    method = Method(kind, linear_terms(recipe, list(sample.types)), fitting)
+
+    def recipe_from(snapshots: pl.DataFrame) -> LogRecipe:
+        spend = history.fit_value(snapshots, plan.window_days).to_dict() if layout.has_money else None
+        return LogRecipe(recipe.to_dict(), spend, margin)
+
+    def as_of(fold: history.Fold) -> pl.DataFrame:
+        return recipe_from(past.filter(cutoffs < fold.test)).valued(past)
+
+    column = goal.value_column
+    values = [_values(as_of(fold), goal) for fold in plan.folds] if column else None
+    checks = backtest(sample, cutoffs, plan, values)
+    silence, textbook = log_rules(everything, method)
+    rules = [silence, one_column_candidate(method), textbook]
+    outcome = Outcome("churned", "True", "False", events, np.ones(len(events), bool), ())
+    found = investigate(sample, checks, method, goal, outcome.positive, rules)
+
+    stored = recipe_from(past)
+    trained = trained_model(found.kind, found.trained.scorer, sample, outcome, id_column, found.promise)
+    trained = msgspec.structs.replace(trained, log=stored)
+    today = stored.today(log)
+    raw = open_table(today)
+    current = raw.conformed(trained.types)
+    risks = probabilities(trained.scorer, current.arrays(), today.height)
+    extras = [name for name in (EXPECTED_SPEND, MARGIN_VALUE) if name in today.columns]
+    scores = today[:, :1].with_columns(probability=risks).hstack(today[extras].get_columns())
+    at_risk = float(risks @ today[EXPECTED_SPEND].to_numpy()) if layout.has_money else None
+
+    def sections() -> Mapping[str, Any]:
+        value = None
+        if layout.has_money:
+            latest = as_of(plan.folds[-1]).filter(cutoffs == plan.folds[-1].test)
+            check = history.check_value(latest, latest[EXPECTED_SPEND].to_numpy())
+            value = {"horizon_days": plan.window_days, "margin": margin, "revenue_at_risk": at_risk, "check": check}
+        try:
+            advice = history.advise_window(log, plan.window_days)
+        except DataError:  # too few early repeat orders to advise from, which a stated window does not need
+            advice = None
+        return {"history": history.history_section(log, recipe, advice, margin) | {"plan": plan}, "value": value}
+
+    subject = Subject(
+        "orders",
+        "the order log",
+        sample,
+        outcome,
+        meaning=_meaning(recipe, found, advised),
+        rule=_silence_rule(found, past["recency_days"].to_numpy()),
+        excluded=constant | excluded,
+        findings=(*findings, *doubts),
+        sections=sections,
+        meanings={feature.name: feature.meaning for feature in recipe.features},
+        remarks=() if at_risk is None else (_revenue_sentence(at_risk, plan, goal),),
+    )
+    who = f"The contact list is drawn from the {count(today.height, 'customer')} active on {plan.today:%Y-%m-%d}."
+    pool = Pool(current, today[id_column], risks, None, who, partial(value_column, raw))
+    fitted = found.trained.regression
+    return Study(subject, found, trained, lambda: fitted or fit_linear(sample, method), pool, scores, listing)
+
+
+def _goal(options: dict[str, Any], margin: float | None, findings: list[Finding]) -> Goal:
+    """The margin on expected spend stands in for a value. Spend alone does not: revenue is not profit."""
+    priced = all(options.get(name) is not None for name in ("offer_cost", "save_rate"))
+    if priced and options.get("value") is None and options.get("payoff") is None:
+        if margin:
+            return Goal.of(**options | {"value": MARGIN_VALUE})
+        message = (
+            f"No payoff is claimed, as a customer's value is unknown. Give {option('margin')} or {option('value')}."
+        )
+        findings.append(Finding("no_margin", message, severity="warning"))
+        options = options | {"save_rate": None} | ({} if options.get("budget") is not None else {"offer_cost": None})
+    return Goal.of(**options)
+
+
+def _kept(recipe: Recipe) -> list[str]:
+    kept = {(table.name, name) for table in recipe.tables for name in table.kept}
+    return [feature.name for feature in recipe.features if (feature.table, feature.column) in kept]
+
+
+def _values(snapshots: pl.DataFrame, goal: Goal) -> Floats:
+    assert goal.payoff and goal.value_column
+    values = goal.payoff.with_values(value_column(open_table(snapshots), goal.value_column)).values
+    assert values is not None
+    return values
+
+
+def _some_customers(past: pl.DataFrame, id_column: str, seed: int, findings: list[Finding]) -> pl.DataFrame:
+    if past.height <= _MOST_SNAPSHOTS:
+        return past
+    share = _MOST_SNAPSHOTS / past.height
+    drawn = lots(fingerprints(keys_of(past[id_column])), seed, _SAMPLING_DRAW) < share * 2.0**64
+    message = (
+        f"The models learn from, and are judged on, a random {percent(share)} of the customers: {drawn.sum():,} of "
+        f"{past.height:,} snapshots. Every active customer is scored."
+    )
+    findings.append(Finding("customers_sampled", message, details={"share": share}))
+    return past.filter(drawn)
+
+
+def _meaning(recipe: Recipe, found: Investigation, advised: bool) -> str:
+    who = recipe.population
+    first, last = who.order_numbers or (None, None)
+    stage = (
+        ""
+        if first is None
+        else f" and is at order {first}" + (" or later" if not last else f" to {last}" * (last > first))
+    )
+    source = " (advised from the gaps between orders)" * advised
+    return (
+        f"Churn means no order in the next {count(who.window_days, 'day')}{source} from a customer who ordered in the "
+        f"last {who.active_within_days:,}{stage}: {percent(found.evaluation.base_rate)} of them in the backtest."
+    )
+
+
+def _silence_rule(found: Investigation, recency: Floats) -> str:
+    """The rule at the length of list that it was compared at."""
+    silences = np.sort(recency[found.trial.rows.positions])
+    listed = round(found.against_rule.rival_contacted)
+    if not 0 < listed < len(silences):
+        return "going by the days of silence"
+    return f"silent for {count(silences[-listed], 'day')} or more"
+
+
+def _revenue_sentence(at_risk: float, plan: Plan, goal: Goal) -> str:
+    sentence = f"Revenue at risk over the next {count(plan.window_days, 'day')} is {money(at_risk)}."
+    terms = f"{option('margin')}, {option('offer_cost')} and {option('save_rate')}"
+    return sentence if goal.payoff else f"{sentence} For a payoff, give {terms}."

@@ -1,0 +1,50 @@
+"""What a model of an order log keeps, so that it can score the active customers of a newer log."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from churnlens.history import Log, Recipe, ValueModel
+
+EXPECTED_SPEND = "expected_spend"
+MARGIN_VALUE = "expected_margin"
+
+
+class LogRecipe(Struct, frozen=True, dict=True):
+    """The parts are plain data, so that a model of a table is loaded without the code for logs."""
+
+    features: dict[str, Any]
+    spend: dict[str, Any] | None = None
+    margin: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.spend and not set(self.value_model.inputs) <= set(self.recipe.names):
+            raise ValueError("its customer value is not made from its features")
+        if (self.margin is not None and not (self.spend and 0 < self.margin <= 1)) or not self.recipe.features:
+            raise ValueError("its recipe for an order log is malformed")
+
+    @cached_property
+    def recipe(self) -> "Recipe":
+        from churnlens.history import Recipe
+
+        return Recipe.from_dict(self.features)
+
+    @cached_property
+    def value_model(self) -> "ValueModel":
+        from churnlens.history import ValueModel
+
+        return ValueModel.from_dict(self.spend or {})
+
+    def valued(self, snapshots: pl.DataFrame) -> pl.DataFrame:
+        """With each customer's expected spend over one window if they stay, and the margin on it, where known."""
+        if not self.spend:
+            return snapshots
+        spend = pl.Series(EXPECTED_SPEND, self.value_model.predict(snapshots))
+        return snapshots.hstack([spend, *([(spend * self.margin).alias(MARGIN_VALUE)] if self.margin else [])])
+
+    def today(self, log: "Log") -> pl.DataFrame:
+        """The customers who are active as the log ends."""
+        return self.valued(log.snapshots([log.span.end], self.recipe).drop("churned", "cutoff"))
