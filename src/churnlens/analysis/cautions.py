@@ -34,8 +34,8 @@ def column_cautions(sample: Sample) -> Iterator[Finding]:
         if blanks := int(np.count_nonzero(np.isnan(values))):
             yield Finding(
                 "blanks_filled",
-                f"Column {name!r} is blank for {count(blanks, 'customer')}, who are kept: a blank counts as the median, "
-                "with an effect of its own where there are enough.",
+                f"Column {name!r} is blank for {count(blanks, 'customer')}, who are kept: a blank counts as the "
+                "median, with an effect of its own where there are enough.",
                 name,
                 details={"rows": blanks},
             )

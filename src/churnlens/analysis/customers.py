@@ -122,7 +122,7 @@ def _require_predictors(predictors: list[str], excluded: Mapping[str, str]) -> l
 def _with_enough_of_each(sample: Sample, outcome: Outcome) -> Sample:
     sizes = (sample.event_size, sample.size - sample.event_size)
     if sample.has_sampling_weights:
-        sizes = np.count_nonzero(sample.events), np.count_nonzero(~sample.events)
+        sizes = int(sample.events.sum()), int((~sample.events).sum())
     for label, size in zip((outcome.positive, outcome.negative), sizes, strict=True):
         if size < FEWEST_OF_A_CLASS:
             raise DataError(

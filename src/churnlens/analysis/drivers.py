@@ -100,7 +100,8 @@ def _sentence(name: str, curve: tuple[CurvePoint, ...]) -> str:
     gap = high.points - low.points
     if gap < 0.1:
         return f"{name} makes almost no difference"
-    return f"Risk is {gap:.{int(gap < 9.5)}f} points higher when {name} is {_shown(high.value)} than when it is {_shown(low.value)}"
+    size = f"{gap:.1f}" if gap < 9.5 else f"{gap:.0f}"
+    return f"Risk is {size} points higher when {name} is {_shown(high.value)} than when it is {_shown(low.value)}"
 
 
 def _shown(value: float | str | None) -> str:

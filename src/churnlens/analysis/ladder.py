@@ -9,7 +9,8 @@ import numpy as np
 
 from churnlens.analysis.one_column import best_column
 from churnlens.analysis.training import Method, train
-from churnlens.analysis.trial import Candidate
+from churnlens.analysis.trial import Candidate, Trial
+from churnlens.analysis.validation import Split
 from churnlens.arrays import Floats
 from churnlens.errors import OptionError
 from churnlens.evaluation import Evaluation, Goal
@@ -80,6 +81,13 @@ def available_kinds(method: Method) -> tuple[Sequence[ModelKind], list[Finding]]
             raise
         return KINDS[:-1], [Finding("lightgbm_missing", f"The ladder has no boosted rung. {error}", None, "warning")]
     return [method.model] if method.model else KINDS, []
+
+
+def chosen_kind(splits: Sequence[Split], method: Method) -> ModelKind:
+    """The choice alone, for a caller that needs no verdict."""
+    trial, kinds = Trial(splits, positive=""), available_kinds(method)[0]
+    candidates = [base_rate_candidate(method), *(model_candidate(kind, method) for kind in kinds)]
+    return choose({candidate.name: trial.run(candidate) for candidate in candidates})[0]
 
 
 def choose(tried: Mapping[str, Evaluation]) -> tuple[ModelKind, float]:

@@ -140,7 +140,8 @@ def _goal(options: dict[str, Any], margin: float | None, findings: list[Finding]
     priced = all(options.get(name) is not None for name in ("offer_cost", "save_rate"))
     if priced and options.get("value") is None and options.get("payoff") is None:
         if margin:
-            return Goal.of(**options | {"value": MARGIN_VALUE})
+            options["value"] = MARGIN_VALUE
+            return Goal.of(**options)
         message = (
             f"No payoff is claimed, as a customer's value is unknown. Give {option('margin')} or {option('value')}."
         )

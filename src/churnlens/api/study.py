@@ -11,7 +11,7 @@ from churnlens.action import ContactList, holdout_share
 from churnlens.analysis.cautions import model_cautions
 from churnlens.analysis.drivers import Driver, drivers, interaction_sentences
 from churnlens.analysis.investigation import Investigation
-from churnlens.analysis.verdict import ladder_sentence, outlook, verdict
+from churnlens.analysis.verdict import Outlook, Verdict, ladder_sentence, outlook, verdict
 from churnlens.api.contacts import contacts_with_reasons
 from churnlens.api.logistic import LogisticModel
 from churnlens.api.model import Model
@@ -128,10 +128,10 @@ class Study(JobResult):
     @property
     def ready(self) -> bool:
         """Whether the model clearly beats both chance and the simple rule."""
-        return bool(self._verdict.ready)
+        return self._verdict.ready
 
     @cached_property
-    def findings(self) -> tuple[Finding, ...]:  # type: ignore[override]
+    def findings(self) -> tuple[Finding, ...]:
         linear = [*self._regression.findings, *model_cautions(self._regression)]
         if self._found.kind != "linear":  # they then touch only the odds ratios
             linear = [replace(each, message=f"In the linear model: {each.message}", severity="note") for each in linear]
@@ -171,11 +171,11 @@ class Study(JobResult):
         return self._draw(self._found.judgement.goal, self._listing)
 
     @cached_property
-    def _outlook(self) -> Any:
+    def _outlook(self) -> Outlook:
         return outlook(self._found, self._list, self._found.judgement.goal)
 
     @cached_property
-    def _verdict(self) -> Any:
+    def _verdict(self) -> Verdict:
         subject = self._subject
         said = verdict(self._found, self._list, self._outlook, subject.meaning, subject.rule, self._pool.description)
         serious = [finding.message for finding in subject.findings if finding.severity == "serious"]

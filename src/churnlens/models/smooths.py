@@ -20,6 +20,7 @@ _KNOT_SHARES = np.linspace(0, 1, 6).clip(0.02, 0.98)
 _FEW_LEVELS = 6
 _ROWS_FOR_KNOTS = 10_000
 _LONG_TAIL = 4
+_WIDE_GAP = 5
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,11 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
         return None
     some = take({column: whole}, spread_rows(len(whole), _ROWS_FOR_KNOTS))[column]
     some = np.sort(np.append(some[~np.isnan(some)], [low, high]))
+    some = some.clip(-_plausible_top(-some[::-1]), _plausible_top(some))
     expression = _straightened(column, some)
     x = compute(expression, {column: some})
     knots = _knots(x) if curved else ()
-    # Held within the range seen, less a stray extreme, which would otherwise steer the whole straight-line part.
-    inner = x[[len(x) // 500, -1 - len(x) // 500]]
-    reach = np.ptp(inner) or np.inf
-    bounds = float(max(x[0], inner[0] - reach)), float(min(x[-1], inner[1] + reach))
-    number = Number(column, expression, median(x), bounds, knots)
-    x = x.clip(*bounds)
+    number = Number(column, expression, median(x), (float(x[0]), float(x[-1])), knots)
     if not knots:
         two_valued = np.count_nonzero(np.diff(x)) == 1
         return Smooth(Term(column, (number,)), np.array([[np.ptp(x) / 2 if two_valued else x.std()]]), (TRENDS,))
@@ -67,6 +64,18 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
     slopes = np.diff(np.array(number.basis(np.array(knots))).T, axis=0) / gaps
     bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])
     return Smooth(Term(column, (number,)), np.vstack([trend, bends]), (TRENDS, *[f"bends of {column}"] * len(bends)))
+
+
+def _plausible_top(ordered: Floats) -> float:
+    """The largest value, unless it lies beyond a wide gap, as a stand-in such as 999 does; then just above the rest.
+
+    The model holds values within these ends, since a stray extreme would otherwise steer the whole curve.
+    """
+    start = len(ordered) // 50
+    spans, gaps = ordered[start:-1] - ordered[start], np.diff(ordered[start:])
+    (breaks,) = np.nonzero((gaps > _WIDE_GAP * spans) & (np.cumsum(gaps > 0) > _FEW_LEVELS))
+    breaks = breaks[breaks > len(ordered) // 50]
+    return float(ordered[start + breaks[0]] + spans[breaks[0]] / 4 if len(breaks) else ordered[-1])
 
 
 def _straightened(column: str, ordered: Floats) -> Expression:
