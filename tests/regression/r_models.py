@@ -28,3 +28,7 @@ def r_name(term):
 
 def by_r_name(frame):
     return {r_name(row["term"]): row for row in frame.to_dicts()}
+
+
+def keyed(frame, key="term"):
+    return {row[key]: row for row in frame.to_dicts()}

@@ -1,6 +1,6 @@
 """A logistic regression fitted to a sample, with what had to be said about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,19 +10,28 @@ from churnlens.arrays import Floats
 from churnlens.errors import DataError
 from churnlens.findings import Finding
 from churnlens.regression.equation import Equation
+from churnlens.regression.fitting_findings import fitting_findings
 from churnlens.regression.obstacles import collinearity_findings, separation_finding
 from churnlens.regression.options import FitOptions
 from churnlens.regression.penalised import Strength
 from churnlens.regression.sample import Sample
+from churnlens.regression.sandwich import no_smaller_than_the_model, sandwich
 from churnlens.regression.stepwise import Step
 from churnlens.regression.terms import Encoding
 from churnlens.solver import Design, Fit, firth, maximum_likelihood
+from churnlens.solver.design import spread_rows
+from churnlens.solver.firth_profile import firth_profile
+from churnlens.solver.linear_algebra import independent_columns
+from churnlens.solver.profile import Profile
 
 Method = Literal["maximum likelihood", "Firth", "ridge", "lasso", "elastic-net"]
+ErrorKind = Literal["model", "robust", "clustered", "none"]
 
 
 @dataclass(frozen=True)
 class Regression:
+    """`design` and `fit` include any class weights; `sample`, `coefficients` and `equation` are free of them."""
+
     encoding: Encoding
     sample: Sample
     design: Design
@@ -43,11 +52,62 @@ class Regression:
         return Equation.of(self.encoding, self.coefficients)
 
     @cached_property
+    def logits(self) -> Floats:
+        """Of the sample's rows, before the shift."""
+        return self.design.logits(self.fit.point)
+
+    @cached_property
+    def no_likelihood(self) -> str | None:
+        """What, if anything, keeps the fit from being the peak of the data's own likelihood."""
+        if self.strength:
+            return "a penalised fit"
+        if self.options.class_weight:
+            return "a fit with class weights"
+        return "a fit with sampling weights" if self.sample.has_sampling_weights else None
+
+    @property
+    def errors(self) -> ErrorKind:
+        if self.strength or self.sample.cluster_count == 1:
+            return "none"
+        if self.sample.clusters is not None:
+            return "clustered"
+        return "robust" if self.no_likelihood else self.options.errors
+
+    @cached_property
+    def point_covariance(self) -> Floats:
+        """Of the kind that `errors` names."""
+        if self.errors == "model":
+            return self.fit.point_covariance
+        if self.errors == "none":
+            return np.full_like(self.fit.information, np.nan)
+        robust = sandwich(self.encoding, self.sample, self.design, self.fit)
+        return no_smaller_than_the_model(robust, self.fit) if self.separated else robust
+
+    @cached_property
+    def profile(self) -> tuple[Profile, Design]:
+        """The profile of the objective that was maximised, and the rows that it sweeps."""
+        if self.separated:
+            return firth_profile(self.design, self.fit)
+        return Profile(self.design.sweep, self.fit, self.fit.log_likelihood), self.design
+
+    @cached_property
     def findings(self) -> tuple[Finding, ...]:
         findings = collinearity_findings(self.encoding, self.fit)
         if self.separated:
             findings.append(separation_finding(self.encoding, self.sample, self.separated))
-        return tuple(findings)
+        return (*findings, *fitting_findings(self.sample, self.options, self.strength, self.selection))
+
+    def within(self, most_rows: int | None) -> "Regression":
+        """The same coefficients on rows from all over the table, with the information of those rows alone."""
+        if most_rows is None or len(self.sample) <= most_rows:
+            return self
+        rows = spread_rows(len(self.sample), most_rows)
+        design = self.design.thinned(np.bincount(rows, minlength=len(self.sample)).astype(float))
+        value, _, information = design.sweep(self.fit.point, True)
+        assert information is not None
+        free = independent_columns(information, self.fit.free)
+        fit = replace(self.fit, free=free, log_likelihood=value, information=information)
+        return replace(self, sample=self.sample.take(rows), design=design, fit=fit)
 
 
 def fit_regression(encoding: Encoding, sample: Sample) -> Regression:

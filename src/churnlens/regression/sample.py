@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,15 @@ class Sample:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def row_numbers(self) -> Ints:
+        """In the user's table, counted from 1."""
+        return 1 + (np.arange(len(self)) if self.positions is None else self.positions)
+
+    @cached_property
+    def cluster_count(self) -> int | None:
+        return None if self.clusters is None else int(np.count_nonzero(np.bincount(self.clusters)))
+
+    @cached_property
     def has_sampling_weights(self) -> bool:
         """Whether the weights cannot be counts of customers, since some are not whole."""
         return self.weights is not None and bool((self.weights != np.floor(self.weights)).any())

@@ -83,8 +83,8 @@ def _moves(
             yield _Move(change if kept[term] else -1e300, int(term), free)
         elif kept[term]:
             wald = fit.point[lost] @ solve(covariance[np.ix_(lost, lost)], fit.point[lost])
-            yield _Move(change + wald / _DOUBT, int(term), free)
+            yield _Move(change + float(wald) / _DOUBT, int(term), free)
         else:
             across = fit.information[gained]
             score = gradient[gained] @ solve(across[:, gained] - across @ covariance @ across.T, gradient[gained])
-            yield _Move(change - score * _DOUBT, int(term), free)
+            yield _Move(change - float(score) * _DOUBT, int(term), free)

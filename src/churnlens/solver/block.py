@@ -1,7 +1,7 @@
 """One block of rows and the sums over it. All vectors and matrices here are over cells (see `layout`)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -105,7 +105,7 @@ class Block:
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(w) X, for w >= 0."""
-        size, starts = len(self.dense), self.layout.bundle_starts
+        size = len(self.dense)
         roots = np.sqrt(weights)
         scaled = self.dense * roots
         gram = np.zeros((self.layout.cells, self.layout.cells))
@@ -115,6 +115,26 @@ class Block:
         scaled *= roots
         gram[size:, :size] = self.members_transposed @ scaled.T
         gram[:size, size:] = gram[size:, :size].T
+        self._count_levels(gram, weights)
+        return gram
+
+    def with_numbers(self, dense: Floats) -> "Block":
+        """The same rows and levels with other numeric columns, the first of which must still be ones."""
+        return replace(self, dense=dense)
+
+    def cross(self, other: "Block", weights: Floats) -> Floats:
+        """X' diag(w) Z, for any w, where Z is a block that differs only in its numbers."""
+        size = len(self.dense)
+        cross = np.zeros((self.layout.cells, self.layout.cells))
+        cross[:, :size] = self.sums((other.dense * weights).T)
+        if self.codes.size:
+            cross[:size, size:] = (self.members_transposed @ (self.dense * weights).T).T
+            self._count_levels(cross, weights)
+        return cross
+
+    def _count_levels(self, gram: Floats, weights: Floats) -> None:
+        """Fills in the levels-by-levels part, given the intercept's column."""
+        size, starts = len(self.dense), self.layout.bundle_starts
         levels = gram[size:, size:]
         np.fill_diagonal(levels, gram[size:, 0])
         own = np.subtract(self.codes.T, np.array(starts[:-1])[:, None], order="C")
@@ -123,7 +143,6 @@ class Block:
             counts = np.bincount(own[a] * width + own[b], weights, height * width).reshape(height, width)
             levels[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = counts
             levels[starts[b] : starts[b + 1], starts[a] : starts[a + 1]] = counts.T
-        return gram
 
     def quadratic(self, matrix: Floats) -> Floats:
         """x' M x for each row x, with M symmetric."""

@@ -143,6 +143,26 @@ class Design(Sweeper):
         cells = self.layout.to_cells @ point
         return np.concatenate(list(self.each(lambda block, _: block.logits(cells))))
 
+    def quadratic(self, matrix: Floats) -> Floats:
+        """x' M x for each row x."""
+        cells = self.layout.matrix_to_cells(matrix)
+        return np.concatenate(list(self.each(lambda block, _: block.quadratic(cells))))
+
+    @property
+    def weights(self) -> Floats:
+        return np.concatenate([block.weighted(np.ones(len(block))) for block in self.blocks])
+
+    @property
+    def cost(self) -> float:
+        """The rough price of a sweep with curvature and a Newton step, in nanoseconds of one core.
+
+        Work is rationed by this rather than by a clock, so that the same input always gives the same result.
+        """
+        layout, rows = self.layout, self.ranges[-1].stop
+        numbers, bundles = 1 + len(layout.centres), len(layout.bundles)
+        per_row = 15 + numbers * (3 + numbers / 30 + bundles) + 2 * bundles**2
+        return 1e5 + rows * per_row + 10 * layout.cells**2 + layout.columns**3 / 50
+
     def reweighted(self, weights: Floats) -> "Design":
         """The same rows, not copied, with other weights. A weight of 0 leaves a row out."""
         pairs = zip(self.blocks, self.ranges, strict=True)

@@ -11,10 +11,14 @@ from scipy.special import expit
 from churnlens.arrays import Bools, Floats
 from churnlens.solver.block import Block
 from churnlens.solver.design import Sums, Sweep, Sweeper
-from churnlens.solver.likelihood import PRECISION, Fit, null_point
+from churnlens.solver.likelihood import Fit, null_point, rough_peak, starting_sample
 from churnlens.solver.linear_algebra import cholesky, inverse, submatrix
 from churnlens.solver.newton import maximise
+from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
+
+# The Newton decrement at which the fit stops, per row. One more step is then taken without a sweep.
+_PRECISION = 1e-19
 
 
 def firth_sweep(rows: Sweeper, columns: Bools, point: Floats, curvature: bool) -> Sweep:
@@ -24,9 +28,8 @@ def firth_sweep(rows: Sweeper, columns: Bools, point: Floats, curvature: bool) -
     layout = rows.layout
     covariance = layout.matrix_to_cells(inverse(information, columns))
     pull, *extra = rows.summed(partial(_leverage_sums, layout.to_cells @ point, covariance, curvature))
-    penalty = np.log(cholesky(submatrix(information, columns)).diagonal()).sum()
     matrix = information + layout.matrix_from_cells(extra[0]) if curvature else None
-    return Sweep(value + penalty, gradient + layout.from_cells @ pull, matrix)
+    return Sweep(value + _penalty(information, columns), gradient + layout.from_cells @ pull, matrix)
 
 
 def _leverage_sums(cells: Floats, covariance: Floats, curvature: bool, block: Block) -> Sums:
@@ -42,7 +45,44 @@ def firth(rows: Sweeper, columns: Bools) -> Fit:
     """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones."""
     with single_blas_thread():
         objective = partial(firth_sweep, rows, columns)
-        peak = maximise(objective, null_point(rows), columns, PRECISION * rows.totals.weight, exact=False)
+        peak = maximise(objective, _start(rows, columns), columns, _PRECISION * rows.totals.weight, exact=False)
         value, _, information = rows.sweep(peak.point, True)
     assert information is not None
     return Fit(rows.layout, peak.point, columns, value, information, peak.status)
+
+
+def _start(rows: Sweeper, columns: Bools) -> Floats:
+    """For a large table, a sample's fit with each pure level moved to where it expects half an exception.
+
+    Newton's method would take a sweep for every factor of e on the way there.
+    """
+    sample = starting_sample(rows)
+    if sample is None:
+        return null_point(rows)
+    point = rough_peak(rows, sample, columns).point
+    directions = one_sided_directions(rows, columns)
+    if not len(directions):
+        return point
+    value, gradient, information = rows.sweep(point, True)
+    assert information is not None
+    pulls, spreads = directions @ gradient, np.einsum("ij,ij->i", directions @ information, directions)
+    units = spreads / np.maximum(pulls, 1e-300)  # the column's typical value in the rows that it moves
+    if not (units > 0).all():
+        return point
+    jumped = point + np.log(np.maximum(2 * pulls / units, 1)) / np.maximum(units, 1) @ directions
+    return jumped if rows.sweep(jumped, False).value > value else point
+
+
+def firth_overall_statistic(rows: Sweeper, fit: Fit) -> float:
+    """The penalised likelihood ratio against all slopes being 0, where the peak has a closed form."""
+    half = fit.free.sum() / 2
+    null = np.zeros_like(fit.point)
+    null[0] = np.log((rows.totals.event_weight + half) / (rows.totals.weight - rows.totals.event_weight + half))
+    value, _, information = rows.sweep(null, True)
+    assert information is not None
+    gain = fit.log_likelihood + _penalty(fit.information, fit.free) - value - _penalty(information, fit.free)
+    return max(2 * gain, 0.0)
+
+
+def _penalty(information: Floats, columns: Bools) -> float:
+    return float(np.log(cholesky(submatrix(information, columns)).diagonal()).sum())

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from churnlens.arrays import Bools, Floats
-from churnlens.solver.block import Block
-from churnlens.solver.design import Sums, Sweep, Sweeper
+from churnlens.solver.design import Sweep, Sweeper
 from churnlens.solver.layout import Layout
 from churnlens.solver.linear_algebra import independent_columns, inverse
-from churnlens.solver.newton import Objective, Status, maximise
+from churnlens.solver.newton import Objective, Peak, Status, maximise
+from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
 
 # The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
@@ -61,12 +61,22 @@ def with_ridge(objective: Objective, ridge: Floats) -> Objective:
     return penalised
 
 
+def starting_sample(rows: Sweeper) -> Sweeper | None:
+    return rows.sample(max(8000, 30 * rows.layout.columns))
+
+
+def rough_peak(rows: Sweeper, sample: Sweeper, free: Bools, curvature: Floats | None = None) -> Peak:
+    """A sample's fit, to start from. A little ridge keeps levels that are rare in it from running away."""
+    steadied = with_ridge(sample.sweep, np.full(len(free), 0.1 * rows.totals.weight / sample.totals.rows))
+    return maximise(steadied, null_point(rows), free, 1e-5 * rows.totals.weight, curvature=curvature)
+
+
 def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
     """The unpenalised fit, on all columns or on those marked in `among`. Check `.status` before using it."""
     with single_blas_thread():
         start = null_point(rows)
         among = np.ones(len(start), bool) if among is None else among
-        sample = rows.sample(max(8000, 30 * len(start)))
+        sample = starting_sample(rows)
         first = (sample or rows).sweep(start, True)
         assert first.curvature is not None
         gram = first.curvature
@@ -75,16 +85,13 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
             gram = rows.sweep(start, True).curvature  # type: ignore[assignment]
             free = independent_columns(gram, among)
 
-        runaway = _one_sided_dummies(rows) * free
-        if runaway.any():
-            return Fit(rows.layout, start, free, np.nan, gram, "separated", runaway)
+        if len(directions := one_sided_directions(rows, free)):
+            return Fit(rows.layout, start, free, np.nan, gram, "separated", directions.sum(axis=0))
 
         unit = rows.totals.weight / rows.totals.rows
         borrowed = None
         if sample:
-            # A little ridge keeps levels that are rare in the sample from running away.
-            steadied = with_ridge(sample.sweep, np.full(len(start), 0.1 * rows.totals.weight / sample.totals.rows))
-            rough = maximise(steadied, start, free, 1e-5 * rows.totals.weight, curvature=gram)
+            rough = rough_peak(rows, sample, free, gram)
             start, borrowed = rough.point, rough.curvature
         peak = maximise(
             rows.sweep,
@@ -112,19 +119,3 @@ def _runs_away(layout: Layout, gram: Floats, unit: float, step: Floats, decremen
     stride[guessed] *= np.sqrt(gram.diagonal()[guessed] / unit)
     length, movement = float(stride @ stride), float(step @ gram @ step)
     return length > 1e-8 and decrement < 1e-8 * min(unit * length, movement)
-
-
-def _one_sided_dummies(rows: Sweeper) -> Floats:
-    """+1 or -1 for each dummy whose rows all have one outcome: the commonest separation, found without iterating."""
-    direction = np.zeros(rows.layout.columns)
-    if rows.layout.bundles:
-        events, others = (
-            rows.layout.to_cells[1 + len(rows.layout.centres) :].T @ part for part in rows.summed(_counts)
-        )
-        direction += (events > 0) * (others == 0) * 1.0 - (others > 0) * (events == 0)
-    return direction
-
-
-def _counts(block: Block) -> Sums:
-    events = (block.signs > 0).astype(float)
-    return block.members_transposed @ block.weighted(events), block.members_transposed @ block.weighted(1 - events)

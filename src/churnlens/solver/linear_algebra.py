@@ -39,13 +39,19 @@ def inverse(matrix: Floats, free: Bools) -> Floats:
     return result
 
 
-def independent_columns(gram: Floats, among: Bools | None = None, tolerance: float = _INDEPENDENT) -> Bools:
-    """Which columns add something to those before them. Of a collinear set the last is left out, as in R."""
+def independent_columns(
+    gram: Floats, among: Bools | None = None, tolerance: float = _INDEPENDENT, sizes: Floats | None = None
+) -> Bools:
+    """Which columns add something to those before them. Of a collinear set the last is left out, as in R.
+
+    A column must add the share `tolerance` of its size, which is by default its diagonal entry.
+    """
+    sizes = gram.diagonal() if sizes is None else sizes
     kept = gram.diagonal() > 0 if among is None else among & (gram.diagonal() > 0)
     factor = np.zeros_like(gram)
     for j in np.flatnonzero(kept):
         column = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-        kept[j] = column[0] > tolerance * gram[j, j]
+        kept[j] = column[0] > tolerance * sizes[j]
         if kept[j]:
             factor[j:, j] = column / np.sqrt(column[0])
     return kept

@@ -1,0 +1,60 @@
+"""Robust and clustered covariance: B M B, with B the inverse information and M the sum of the scores' squares."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import eigh
+from scipy.special import expit
+
+from churnlens.arrays import Floats, Ints, take
+from churnlens.regression.sample import Sample
+from churnlens.regression.terms import Encoding
+from churnlens.solver import Design, Fit
+from churnlens.solver.block import Block
+from churnlens.solver.design import Sums, add_up, row_ranges
+from churnlens.solver.linear_algebra import submatrix
+from churnlens.threads import in_threads
+
+
+def sandwich(encoding: Encoding, sample: Sample, design: Design, fit: Fit) -> Floats:
+    """The point's covariance: HC0 or, with G clusters, their form of it times G / (G - 1)."""
+    residuals = (sample.events - expit(design.logits(fit.point))) * design.weights
+    if sample.clusters is None:
+        # A row that counts w customers is w separate scores; a sampling weight scales one score.
+        squares = residuals**2 if sample.has_sampling_weights else residuals**2 / sample.row_weights
+        (cells,) = add_up(design.each(lambda block, rows: (block.gram(squares[rows]),)))
+        meat = design.layout.matrix_from_cells(cells)
+    else:
+        meat = _between_clusters(encoding, sample, sample.clusters, design, residuals)
+    return fit.point_covariance @ meat @ fit.point_covariance
+
+
+def no_smaller_than_the_model(covariance: Floats, fit: Fit) -> Floats:
+    """Separated rows have no residuals to speak of, so their sandwich would claim a precision that is not there."""
+    ratios, axes = eigh(submatrix(covariance, fit.free), submatrix(fit.point_covariance, fit.free))
+    axes = submatrix(fit.point_covariance, fit.free) @ axes
+    result = np.zeros_like(covariance)
+    result[np.ix_(fit.free, fit.free)] = (axes * np.maximum(ratios, 1)) @ axes.T
+    return result
+
+
+def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design: Design, residuals: Floats) -> Floats:
+    """Rows are packed anew in the clusters' order, so that no table of clusters by columns is ever held."""
+    layout, order = design.layout, np.argsort(clusters, kind="stable")
+    starts = np.append(np.flatnonzero(np.diff(clusters[order], prepend=-1)), len(order))
+    most = min(layout.block_rows, 2**22 // layout.columns)
+    edges = np.unique(np.searchsorted(starts, [0, *(part.stop for part in row_ranges(len(order), most))]))
+
+    def meat(span: tuple[int, int]) -> Sums:
+        bounds = starts[span[0] : span[1] + 1]
+        rows = order[bounds[0] : bounds[-1]]
+        block = Block.pack(layout, encoding.pieces(take(sample.columns, rows)), sample.events[rows])
+        adder = sparse.csr_array((residuals[rows], np.arange(len(rows)), bounds - bounds[0]))
+        size = len(block.dense)
+        scores = (adder @ block.members @ layout.to_cells[size:]).toarray()
+        scores[:, np.append(0, layout.numeric)] = adder @ block.dense.T
+        return (scores.T @ scores,)
+
+    count = len(starts) - 1
+    return add_up(in_threads(meat, list(pairwise(edges))))[0] * count / (count - 1)

@@ -1,0 +1,129 @@
+"""Tests of whole terms: each against the model without it, and one model against another."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc
+
+from churnlens.arrays import Bools, Floats
+from churnlens.errors import DataError
+from churnlens.records import Record
+from churnlens.regression.coefficients import basis, fragile_columns
+from churnlens.regression.fit_statistics import fit_statistics, wald_statistic
+from churnlens.regression.fitted import Regression
+from churnlens.solver import Fit
+from churnlens.solver.score_test import added_columns
+from churnlens.solver.submodels import Submodels
+from churnlens.threads import single_blas_thread
+
+_SCHEMA = {"term": str, "df": int, "statistic": float, "p_value": float, "aic": float, "basis": str}
+_SWEEPS_PER_TERM = 2
+
+
+def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
+    """Each term against the model without it. A term inside interactions is tested with those left out (type II).
+
+    `aic` is that of the model without the term. Wald tests stand in for refits that would cost more than `budget`.
+    """
+    encoding, fit = regression.encoding, regression.fit
+    exact = _by_likelihood(regression, budget)
+    models = Submodels(regression.design, fit) if exact.any() and not regression.separated else None
+
+    @cache
+    def loss(terms: tuple[int, ...], by_likelihood: bool) -> tuple[float, int]:
+        """The statistic and degrees of freedom of leaving out some terms together."""
+        columns = ~encoding.mask(~np.isin(np.arange(len(encoding.terms)), terms))
+        contrasts = _contrasts(fit, columns)
+        if not len(contrasts):
+            return 0.0, 0
+        if not by_likelihood:
+            return wald_statistic(regression, contrasts), len(contrasts)
+        if models is None:
+            return regression.profile[0].fall(contrasts), len(contrasts)
+        free = models.independent(~columns)
+        return 2 * (fit.log_likelihood - models.fit(free, fit).log_likelihood), int(fit.free.sum() - free.sum())
+
+    rows = []
+    with single_blas_thread():
+        for place, term in enumerate(encoding.terms):
+            outer = tuple(np.flatnonzero(encoding.contained[place]).tolist())
+            (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
+            df = both_df - only_df
+            statistic = float(np.maximum(both - only, 0)) if df else math.nan
+            aic = 2 * (fit.free.sum() - both_df - fit.log_likelihood) + both if models and not outer else math.nan
+            name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
+            rows.append((term.label, df, statistic, chdtrc(df, statistic), aic, name))
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _by_likelihood(regression: Regression, budget: float) -> Bools:
+    spans = regression.encoding.spans
+    if regression.errors != "model":
+        return np.zeros(len(spans), bool)
+    if not regression.separated:
+        return np.full(len(spans), len(spans) * _SWEEPS_PER_TERM * regression.design.cost <= budget)
+    swept, fragile = regression.profile[1], fragile_columns(regression)
+    wanted = np.array([fragile[span].any() for span in spans], bool)
+    return wanted | (swept is regression.design and len(spans) * 10 * _SWEEPS_PER_TERM * swept.cost <= budget)
+
+
+def _contrasts(fit: Fit, columns: Bools) -> Floats:
+    """What is 0 in a model without `columns`: their coefficients, but for what collinear columns can take over."""
+    lost, spare = np.flatnonzero(columns & fit.free), np.flatnonzero(~columns & ~fit.free)
+    lengths = np.sqrt(fit.information.diagonal())
+    spare = spare[lengths[spare] > 0]
+    kept = np.eye(len(lost))
+    if len(lost) and len(spare):
+        shares = fit.point_covariance[lost] @ fit.information[:, spare] * lengths[lost, None] / lengths[spare]
+        axes, sizes, _ = np.linalg.svd(shares)
+        kept = axes[:, np.count_nonzero(sizes > 1e-6) :].T * lengths[lost]
+    contrasts = np.zeros((len(kept), len(fit.point)))
+    contrasts[:, lost] = kept
+    return contrasts
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ModelComparison(Record):
+    """The smaller of two models against the larger. A lower AIC or BIC is better."""
+
+    lr_chi2: float
+    df: int
+    p_value: float
+    aic_smaller: float
+    aic_larger: float
+    bic_smaller: float
+    bic_larger: float
+    note: str | None
+
+
+def compare_regressions(one: Regression, other: Regression) -> ModelComparison:
+    small, large = sorted((one, other), key=lambda regression: int(regression.fit.free.sum()))
+    a, b = small.sample, large.sample
+    pairs = (a.events, b.events), (a.row_weights, b.row_weights), (a.row_numbers, b.row_numbers)
+    if not all(np.array_equal(*pair) for pair in pairs):
+        raise DataError(
+            f"The models were not fitted to the same rows, outcomes and weights ({len(a):,} and {len(b):,} rows). "
+            "Remove the rows with a blank in any column of either model, and fit both again."
+        )
+    less, more = fit_statistics(small), fit_statistics(large)
+    note = _why_no_test(small, large)
+    chi2 = math.nan if note else max(2 * (more.log_likelihood - less.log_likelihood), 0.0)
+    df = more.df - less.df
+    return ModelComparison(chi2, df, float(chdtrc(df, chi2)), less.aic, more.aic, less.bic, more.bic, note)
+
+
+def _why_no_test(small: Regression, large: Regression) -> str | None:
+    for regression in (small, large):
+        if regression.errors != "model" or regression.separated:
+            kind = "Firth's fit" if regression.separated else f"a fit with {regression.errors} errors"
+            return f"Likelihoods cannot be tested for {regression.no_likelihood or kind}. Use the drop-one tests."
+    # A random mixture of the smaller model's columns lies among the larger's only if they all do.
+    lengths = np.sqrt(np.where(small.fit.free, small.fit.information.diagonal(), np.inf))
+    mixture = small.design.logits(np.random.default_rng(0).uniform(1, 2, len(lengths)) / lengths)
+    added = added_columns(large.design, large.fit.point, large.fit.point_covariance, lambda rows: mixture[None, rows])
+    if added.test(np.arange(1))[1]:
+        return "Neither model contains the other, so there is no test. Compare their AIC or BIC."
+    return "The models are the same." if small.fit.free.sum() == large.fit.free.sum() else None

@@ -1,0 +1,46 @@
+"""The commonest separation, found without iterating: a level or a flag whose rows all have one outcome."""
+
+import numpy as np
+
+from churnlens.arrays import Bools, Floats
+from churnlens.solver.block import Block
+from churnlens.solver.design import Sums, Sweeper
+
+_GLANCE = 256
+
+
+def one_sided_directions(rows: Sweeper, free: Bools) -> Floats:
+    """One line for each: a direction that moves some rows towards their own outcome and no row away from it."""
+    layout = rows.layout
+    helped, hurt = (layout.from_cells @ part for part in rows.summed(_sides))
+    signs = _sign(helped, hurt) * free
+    signs[0] = 0
+    columns = np.flatnonzero(signs)
+    lines = np.zeros((len(columns), layout.columns))
+    lines[np.arange(len(columns)), columns] = signs[columns]
+    baselines = []
+    for start, width in zip(layout.starts, layout.widths, strict=False):
+        span = slice(start, start + (width or 0))
+        if width and free[span].all() and (sign := _sign(helped[0] - helped[span].sum(), hurt[0] - hurt[span].sum())):
+            line = np.zeros(layout.columns)
+            line[0], line[span] = sign, -sign
+            baselines.append(line)
+    return np.vstack([lines, *baselines])
+
+
+def _sign(helped: Floats, hurt: Floats) -> Floats:
+    return ((helped > 0) & (hurt == 0)) * 1.0 - ((hurt > 0) & (helped == 0))
+
+
+def _sides(block: Block) -> Sums:
+    """For each cell, the rows that a rise in its coefficient helps and hurts. Of a number's, only whether any."""
+    signs = block.signs if block.weights is None else block.signs * (block.weights > 0)
+    pushes = block.dense[:, :_GLANCE] * signs[:_GLANCE]
+    helped, hurt = (pushes > 0).sum(axis=1), (pushes < 0).sum(axis=1)
+    for column in np.flatnonzero(helped[1:] * hurt[1:] == 0) + 1:
+        push = block.dense[column] * signs
+        helped[column], hurt[column] = push.max() > 0, push.min() < 0
+    classes = (signs > 0) * 1.0, (signs < 0) * 1.0
+    helped[0], hurt[0] = (rows.sum() for rows in classes)
+    events, others = (block.members_transposed @ rows for rows in classes)
+    return np.append(helped, events), np.append(hurt, others)
