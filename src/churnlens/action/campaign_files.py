@@ -101,11 +101,19 @@ def id_columns(assigned: RawTable, later: RawTable, given: str | None, ignoring:
     return ours, theirs
 
 
+def repeated_ids(raw: RawTable, column: str) -> list[Finding]:
+    keys = keys_of(raw.read([column])[0]).drop_nulls()
+    if not (repeats := len(keys) - keys.n_unique()):
+        return []
+    message = f"{column!r} repeats an ID in {count(repeats, 'row')} of {raw.name}. List each customer once"
+    return [Finding("campaign_repeated_id", f"{message}, or the effect looks surer than it is.", column, "warning")]
+
+
 def joined(event: Outcome, assigned: RawTable, later: RawTable, columns: tuple[str, str]) -> Outcome:
     """The later file's outcomes, in the rows of the assignment."""
+    if repeats := repeated_ids(assigned, columns[0]):
+        raise DataError(repeats[0].message)
     ours = keys_of(assigned.read(columns[:1])[0])
-    if repeats := len(present := ours.drop_nulls()) - present.n_unique():
-        raise DataError(f"{columns[0]!r} repeats an ID in {count(repeats, 'row')} of {assigned.name}. List each once.")
     theirs = respelled(keys_of(later.read(columns[1:])[0]), ours)
     answers = pl.DataFrame({"key": theirs, "event": event.events}).filter(event.known).unique()
     rows = ours.to_frame("key").join(answers, on="key", how="left", maintain_order="left")

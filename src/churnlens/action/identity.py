@@ -82,5 +82,5 @@ def _fingerprints(keys: pl.Series) -> Lots:
 
 def lots(prints: Lots, seed: int, draw: int) -> Lots:
     """A random number for each customer that depends only on their ID, the seed and which draw it is."""
-    salt = _mixed(_mixed(np.array([seed % 2**64], dtype=np.uint64)) + np.uint64(draw))
+    salt = _mixed(_mixed(np.array([int(seed) % 2**64], dtype=np.uint64)) + np.uint64(draw))
     return _mixed(prints ^ salt)

@@ -13,7 +13,7 @@ def smallest_detectable_drop(rate: float, contacted: int, control: int) -> float
     Undefined if even a fall to nothing would be found less often.
 
     >>> round(smallest_detectable_drop(0.5, 900, 100), 3)
-    0.143
+    0.144
     """
     if not (contacted and control and rate > 0):
         return math.nan

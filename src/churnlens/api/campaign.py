@@ -8,7 +8,15 @@ import polars as pl
 
 from churnlens.action import campaign_verdict
 from churnlens.action.balance import balance
-from churnlens.action.campaign_files import Groups, id_columns, joined, read_event, read_groups, reads_as_wanted
+from churnlens.action.campaign_files import (
+    Groups,
+    id_columns,
+    joined,
+    read_event,
+    read_groups,
+    reads_as_wanted,
+    repeated_ids,
+)
 from churnlens.action.effect import Effect, Trial, by_risk, effect
 from churnlens.api.evaluation import number_column
 from churnlens.api.outputs import JobResult
@@ -123,12 +131,15 @@ def campaign(
     raw = later if outcomes is None else open_table(results)
     groups = read_groups(raw, group, control)
     event, wanted = read_event(later, outcome, churned, positive)
+    findings = [*later.findings, *groups.findings]
     if outcomes is None:
         identifier = raw.find(id, "id") if id else find_id(raw, [groups.column, event.column])
+        if identifier:
+            findings += repeated_ids(raw, identifier)
     else:
         identifier, _ = columns = id_columns(raw, later, id, [groups.column, event.column])
         event = joined(event, raw, later, columns)
-    findings = [*later.findings, *groups.findings, *event.findings]
+    findings += event.findings
 
     is_assignment = raw.has("probability") and raw.has("expected_gain")
     value = number_or_column("value" if value is None and is_assignment and raw.has("value") else value)

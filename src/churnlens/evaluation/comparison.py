@@ -66,20 +66,21 @@ class Contender:
             # Each may draw the line that suits it, or the judged score would have the advantage.
             ours, theirs = self.selection, select(rival, self.goal)[0]
         else:
-            ours = self._at_fixed_size()
+            ours = dataclasses.replace(self.selection, fixed_size=True, held_out=None)
             by_money = payoff and ours.by_money and rival.is_probability
             theirs = first(rival.rescored(payoff.gain(rival.scores)) if payoff and by_money else rival, ours.size)
         stakes = self._stakes(payoff)
-        line = self._line(ours, stakes, theirs.honest_flags, theirs.influence(stakes))
+        total, gap = self._line(ours, stakes, theirs.honest_flags, theirs.influence(stakes))
+        line = total, gap.widened(theirs.tuning_variance(stakes))
         money = earned(theirs, payoff) if payoff else None
         return self._record(name, line, theirs.size, money, auc(rival.ranking.steps), auc_influence(rival))
 
     def against_random(self) -> Comparison:
-        ours, payoff = self._at_fixed_size(), self.goal.payoff
-        share, stakes = ours.size / self.scored.n, self._stakes(payoff)
+        ours, payoff = dataclasses.replace(self.selection, fixed_size=True), self.goal.payoff
+        share, stakes = self.scored.total(ours.honest_flags) / self.scored.n, self._stakes(payoff)
         line = self._line(ours, stakes, share, share * stakes)
         money = earned_blindly(self.scored, payoff, share) if payoff else None
-        return self._record(RANDOM, line, ours.size, money, 0.5, 0.0)
+        return self._record(RANDOM, line, share * self.scored.n, money, 0.5, 0.0)
 
     def against_majority(self) -> Comparison:
         """Against treating everybody as the commoner class."""
@@ -92,9 +93,6 @@ class Contender:
         record = self._record(MAJORITY, line, share * scored.n, money, 0.5, 0.0)
         return record if payoff else dataclasses.replace(record, measure="accuracy")
 
-    def _at_fixed_size(self) -> Selection:
-        return self.selection if self.selection.fixed_size else dataclasses.replace(self.selection, fixed_size=True)
-
     def _stakes(self, payoff: Payoff | None) -> Floats:
         return payoff.gain(self.scored.events) if payoff else self.scored.events.astype(np.float64)
 
@@ -106,7 +104,8 @@ class Contender:
         total = scored.total(ours.honest_flags * stakes)
         difference = round(total - scored.total(flags * stakes), 9)
         untouched = scored.total(worth.untouched(scored.events)) if worth else 0.0
-        return untouched + total, resampled_total(scored, ours.influence(stakes) - influence, difference, self.seed)
+        gap = resampled_total(scored, ours.influence(stakes) - influence, difference, self.seed)
+        return untouched + total, gap.widened(ours.tuning_variance(stakes))
 
     def _record(
         self,

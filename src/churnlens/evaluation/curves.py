@@ -22,6 +22,11 @@ def thinned(curve: Curve, most: int | None) -> Ints:
     return np.unique(np.concatenate([curve.reaching(shares * curve.flagged[-1]), by_events, [len(curve.tp) - 1]]))
 
 
+def banded(scored: Scored, points: Ints) -> Ints:
+    """For each row, the position among `points` of the first that flags it."""
+    return np.repeat(np.arange(len(points)), np.diff(points, prepend=-1))[scored.points]
+
+
 def roc(curve: Curve, points: Ints) -> pl.DataFrame:
     return pl.DataFrame(
         {

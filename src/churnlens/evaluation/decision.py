@@ -9,7 +9,7 @@ import polars as pl
 
 from churnlens.arrays import Floats, Ints
 from churnlens.evaluation.confusion import AtThreshold, Confusion, confusion_of
-from churnlens.evaluation.curves import thinned
+from churnlens.evaluation.curves import banded, thinned
 from churnlens.evaluation.intervals import UNDEFINED, Estimate, Z
 from churnlens.evaluation.payoff import Payoff
 from churnlens.evaluation.ranking import ratio, run_ends
@@ -54,7 +54,8 @@ def earned(selection: Selection, payoff: Payoff) -> Estimate:
     scored = selection.order
     untouched, gains = payoff.untouched(scored.events), payoff.gain(scored.events)
     total = scored.total(untouched + selection.honest_flags * gains)
-    return Estimate.normal(total, scored.variance(untouched + selection.influence(gains)))
+    variance = scored.variance(untouched + selection.influence(gains))
+    return Estimate.normal(total, variance + selection.tuning_variance(gains))
 
 
 def earned_blindly(scored: Scored, payoff: Payoff, share: float) -> Estimate:
@@ -68,8 +69,7 @@ def _lift(selection: Selection, confusion: Confusion) -> Estimate:
     scored = selection.order
     if not confusion.tp:
         return dataclasses.replace(UNDEFINED, estimate=confusion.lift)
-    as_listed = selection if selection.held_out is None else dataclasses.replace(selection, held_out=None)
-    influence = as_listed.influence(scored.events / confusion.tp - 1 / confusion.flagged)
+    influence = selection.in_sample().influence(scored.events / confusion.tp - 1 / confusion.flagged)
     reach = math.exp(Z * math.sqrt(scored.variance(influence - scored.events / scored.positives)))
     return Estimate(confusion.lift, confusion.lift / reach, confusion.lift * reach)
 
@@ -85,7 +85,7 @@ def _money(selection: Selection, payoff: Payoff) -> dict[str, float]:
         "payoff_in_sample": nobody + scored.total(selection.flags * gains),
         "payoff_nobody": nobody,
         "payoff_everybody": nobody + everybody,
-        "payoff_random": nobody + everybody * selection.size / scored.n,
+        "payoff_random": nobody + everybody * scored.total(selection.honest_flags) / scored.n,
     }
     if payoff.offer_cost is not None:
         flags = selection.honest_flags
@@ -156,7 +156,7 @@ def decision_curve(order: Scored, payoff: Payoff | None, most: int, including: f
     }
     if payoff is None:
         return pl.DataFrame(columns)
-    bands = np.repeat(np.arange(len(points), dtype=np.int32), np.diff(points, prepend=-1))[order.points]
+    bands = banded(order, points)
     untouched, gains = payoff.untouched(order.events), payoff.gain(order.events)
     totals = order.total(untouched) + np.bincount(bands, order.weighted(gains)).cumsum()
     reach = Z * np.sqrt(_running_variance(order, bands, untouched, gains, totals))

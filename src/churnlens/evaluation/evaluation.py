@@ -18,7 +18,8 @@ from churnlens.evaluation.goal import DEFAULT_SHARE, Goal
 from churnlens.evaluation.intervals import Estimate
 from churnlens.evaluation.payoff import Payoff, amount, fraction
 from churnlens.evaluation.scored import Scored
-from churnlens.evaluation.selection import at_threshold, bound, most_gain, select
+from churnlens.evaluation.selection import at_threshold, bound, select, tuned_line
+from churnlens.evaluation.tuning import most_gain
 from churnlens.findings import Finding
 from churnlens.wording import count, number, option
 
@@ -144,7 +145,7 @@ class Evaluation(Scored):
     def best(self, payoff: Payoff) -> Decision:
         """The threshold that earned most on these customers, and what such tuning earns on others."""
         payoff = bound(payoff, self)
-        return decision(most_gain(self, payoff.gain(self.events), "tuned"), payoff)
+        return decision(tuned_line(self, most_gain(self, payoff.gain(self.events))), payoff)
 
     def decide(self, payoff: Payoff | str | None = None, **options: Any) -> Decision:
         """The recommended line for the options of `Goal.of`: capacity=, budget=, recall=, youden=True and so on."""

@@ -30,6 +30,13 @@ class Estimate(Record):
         low, high = sorted([self.low * factor + shift, self.high * factor + shift])
         return Estimate(self.estimate * factor + shift, low, high)
 
+    def widened(self, variance: float) -> "Estimate":
+        """With an independent error of that variance added."""
+        if not variance:
+            return self
+        below, above = (math.hypot(end - self.estimate, Z * math.sqrt(variance)) for end in (self.low, self.high))
+        return Estimate(self.estimate, self.estimate - below, self.estimate + above)
+
     @property
     def verdict(self) -> Verdict:
         """For a difference in which more is better."""

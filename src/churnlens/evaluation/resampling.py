@@ -61,7 +61,7 @@ class _Draws:
 
 
 def generator(seed: int, stream: int = 0) -> np.random.Generator:
-    return np.random.Generator(np.random.SFC64([seed % 2**64, stream]))
+    return np.random.Generator(np.random.SFC64([int(seed) % 2**64, stream]))
 
 
 def resampled_total(scored: Scored, amounts: Floats, estimate: float, seed: int) -> Estimate:

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from churnlens.arrays import Bools, Floats
+from churnlens.arrays import Floats
 from churnlens.errors import DataError
 from churnlens.evaluation.calibration import looks_calibrated
 from churnlens.evaluation.curves import cut
 from churnlens.evaluation.goal import Goal
 from churnlens.evaluation.payoff import Payoff
 from churnlens.evaluation.scored import Scored
+from churnlens.evaluation.tuning import Tuned, longest_without_loss, most_gain
 from churnlens.wording import option
 
 
@@ -29,7 +30,7 @@ class Selection:
     tied_share: float = 1.0
     by_money: bool = False
     fixed_size: bool = False
-    # Where the threshold was tuned on these outcomes: each row's flag under the threshold tuned on all the others.
+    # Where the threshold was tuned on these outcomes: each row's chance of a flag if it is tuned on the others.
     held_out: Floats | None = None
 
     @cached_property
@@ -54,6 +55,18 @@ class Selection:
         if self.fixed_size and (near := self.order.total(self._margin)):
             amounts = amounts - round(self.order.total(self._margin * amounts) / near, 9)
         return self.honest_flags * amounts
+
+    def tuning_variance(self, amounts: Any) -> float:
+        """Held-out flags depend on the other rows, which adds variance in proportion to the squared optimism.
+
+        The factor is that for a threshold that is equally likely anywhere within a range.
+        """
+        if self.held_out is None:
+            return 0.0
+        return 0.4 * self.order.total(self.in_sample().influence(amounts) - self.influence(amounts)) ** 2
+
+    def in_sample(self) -> "Selection":
+        return self if self.held_out is None else dataclasses.replace(self, held_out=None)
 
 
 def _top_flags(order: Scored, customers: float) -> Floats:
@@ -82,42 +95,15 @@ def bound(payoff: Payoff, scored: Scored) -> Payoff:
     return dataclasses.replace(payoff, values=scored.aligned(payoff.values, "customer values"))
 
 
-def _running(order: Scored, gains: Floats) -> tuple[Floats, Floats, float]:
-    """The total gain at each point of the curve; for each row, the best total among the points that flag it had
-    one of its customers been absent; and the size below which a difference is rounding."""
-    totals = np.bincount(order.points, order.weighted(gains)).cumsum()
-    own = gains if order.weights is None else gains * np.minimum(order.weights, 1)
-    best_later = np.maximum.accumulate(totals[::-1])[::-1]
-    return totals, best_later[order.points] - own, 1e-9 * float(np.abs(gains).max())
-
-
-def _tuned(order: Scored, point: int, rule: str, held_out: Bools) -> Selection:
-    line = at_threshold(order, order.ranking.threshold(point), rule)
-    return dataclasses.replace(line, held_out=held_out.astype(np.float64))
-
-
-def most_gain(order: Scored, gains: Floats, rule: str) -> Selection:
-    """The threshold with the largest total gain, and of equals the shortest list.
-
-    Leaving a customer out lowers the totals from their score down by their own gain, so running maxima give the exact
-    leave-one-out flags without tuning again.
-    """
-    totals, without, rounding = _running(order, gains)
-    held_out = without > np.maximum.accumulate(totals)[order.points - 1] + rounding
-    return _tuned(order, int(np.argmax(totals >= totals.max() - rounding)), rule, held_out)
-
-
-def _with_precision(scored: Scored, wanted: float) -> Selection:
-    """The longest list that is at least so precise. It is empty if there is none."""
-    surplus, without, rounding = _running(scored, scored.events - wanted)
-    return _tuned(scored, int(np.flatnonzero(surplus >= -rounding)[-1]), "precision", without >= -rounding)
+def tuned_line(order: Scored, tuned: Tuned, rule: str = "tuned") -> Selection:
+    return dataclasses.replace(at_threshold(order, order.ranking.threshold(tuned.point), rule), held_out=tuned.held_out)
 
 
 def _asked_for(scored: Scored, goal: Goal, line: str) -> Selection:
     if goal.threshold is not None:
         return at_threshold(scored, goal.threshold)
     if goal.precision is not None:
-        return _with_precision(scored, goal.precision)
+        return tuned_line(scored, longest_without_loss(scored, scored.events - goal.precision), line)
     curve = scored.ranking.curve
     positives, negatives = curve.tp[-1], curve.fp[-1]
     if (not positives and goal.false_alarm is None) or (not negatives and goal.recall is None):
@@ -127,14 +113,14 @@ def _asked_for(scored: Scored, goal: Goal, line: str) -> Selection:
     elif goal.false_alarm is not None:
         point = curve.fp.searchsorted(goal.false_alarm * negatives * (1 + 1e-12), "right") - 1
     else:
-        return most_gain(scored, np.where(scored.events, 1 / positives, -1 / negatives), line)
+        return tuned_line(scored, most_gain(scored, np.where(scored.events, 1 / positives, -1 / negatives)), line)
     return at_threshold(scored, scored.ranking.threshold(int(point)), line)
 
 
 def _paying(scored: Scored, payoff: Payoff, expected: Floats | None, calibrated: bool | None) -> Selection:
     order = scored if expected is None else scored.rescored(expected)
-    if not (looks_calibrated(scored) if calibrated is None else calibrated):
-        line = most_gain(order, payoff.gain(scored.events), "tuned")
+    if not (looks_calibrated(scored) if calibrated is None else calibrated and scored.is_probability):
+        line = tuned_line(order, most_gain(order, payoff.gain(scored.events)))
     elif expected is None:
         line = at_threshold(scored, payoff.break_even, "break_even")
     else:
