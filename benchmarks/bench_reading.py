@@ -1,7 +1,9 @@
 """Reading and typing, beside a bare `polars.read_csv`, and from frames that are already in memory."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +51,9 @@ def from_files(folder):
     small, large = folder / "small.csv", folder / "large.csv"
     write_customers(small, 100_000)
     write_customers(large, 1_000_000)
-    memory = [extra_memory(partial(read, path)) for path in (small, large)]
+    # A fresh process for each, or the allocator would serve the small file from memory that it already holds.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        memory = list(fresh.map(extra_memory, [partial(read, path) for path in (small, large)]))
     bare = {"polars.read_csv": partial(pl.read_csv, large)}
     race("CSV of 1M rows, typed", partial(read, large), bare, target=0.25, agree=same_amounts)
     race("CSV of 1M rows, typed and with roles", partial(read_with_roles, large), bare, agree=same_amounts)

@@ -110,3 +110,20 @@ def test_one_file_keeps_its_permissions(out):
     write_file(out / "a.txt", "new")
     assert contents(out) == EARLIER | {"a.txt": "new"}
     assert (out / "a.txt").stat().st_mode == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+def test_a_disk_that_fills_up_gives_a_message_and_changes_nothing(out):
+    code = (
+        "import resource, sys, numpy as np, polars as pl, pytest\n"
+        "from churnlens.errors import FileError; from churnlens.tables import write_outputs\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))\n"
+        "frame = pl.DataFrame({'x': np.random.default_rng(0).random(20_000)})\n"
+        "for name in ('b.csv', 'b.parquet'):\n"
+        "    for content in (frame, frame.iter_slices(2_000), 'x' * 60_000):\n"
+        "        with pytest.raises(FileError, match='Nothing was changed'):\n"
+        "            write_outputs(sys.argv[1], {'a.txt': 'new', name: content})\n"
+    )
+    done = subprocess.run([sys.executable, "-B", "-c", code, out], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert contents(out) == EARLIER

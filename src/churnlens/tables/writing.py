@@ -85,6 +85,10 @@ def _writing(place: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise FileError(f"Cannot write {place}: {error.strerror or error}. Nothing was changed.") from None
+    except pl.exceptions.ComputeError as error:
+        if "os error" not in str(error):  # how Polars reports a full disk while writing Parquet
+            raise
+        raise FileError(f"Cannot write {place}: {str(error).rpartition(': ')[2]}. Nothing was changed.") from None
 
 
 @contextmanager
