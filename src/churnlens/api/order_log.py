@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from churnlens import history
+from churnlens.api.survival import Survival
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.findings import Finding, by_severity
 from churnlens.history import LocalLog, Plan, Population, Recipe, WindowAdvice, whole_days
@@ -15,14 +16,16 @@ from churnlens.history.drop_off import drop_off
 from churnlens.history.flow import order_flow
 from churnlens.history.opening import Named
 from churnlens.history.paths import Paths, find_paths
-from churnlens.history.summary import drop_off_with_worth, troubles_of
-from churnlens.history.survival_curves import Survival, survival_by_segment
+from churnlens.history.summary import drop_off_with_worth, history_section, troubles_of
+from churnlens.history.survival_curves import survival_by_segment
 from churnlens.history.value import CustomerValue
 from churnlens.history.windows import start_of_tests
 from churnlens.tables import ReadOptions, Source
 from churnlens.wording import count, listing, option
 
 if TYPE_CHECKING:
+    from altair import LayerChart
+
     from churnlens.api.study import Study
 
 OrderNumbers = str | int | Iterable[int] | None
@@ -137,7 +140,7 @@ class OrderLog:
         if by not in results:
             choices = listing(filter(None, results), last="or") or "nothing: the log has no category of 2 to 8 values"
             raise ColumnError(f"{option('by')} is {by!r}. It can be {choices}.")
-        return results[by]
+        return Survival.of(results[by])
 
     def paths(self, window: Length | None = None, order_numbers: OrderNumbers = None) -> Paths:
         """The sequences of events that set churned customers apart from retained ones at the same order number."""
@@ -160,6 +163,12 @@ class OrderLog:
         if margin is not None:
             customers = customers.with_columns(value=pl.col("expected_spend") * margin)
         return CustomerValue(plan.window_days, model, check, customers)
+
+    def plot(self, chart: str = "drop_off", window: Length | None = None) -> "LayerChart":
+        """drop_off, cohorts, survival, paths or flow, as in the report."""
+        from churnlens.report.charts import plot
+
+        return plot({"history": history_section(self.log, self._early_recipe(window), None)}, chart)
 
     def study(
         self,

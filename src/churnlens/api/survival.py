@@ -1,13 +1,38 @@
 """`survival`: how long customers stay, from a table with a tenure column."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
 
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.findings import Finding, by_severity
-from churnlens.history.survival_curves import Survival, survival_by
+from churnlens.history import survival_curves
+from churnlens.history.survival_curves import survival_by
+from churnlens.records import plain
 from churnlens.tables import Kind, ReadOptions, Source, open_table, read_outcome
 from churnlens.wording import count, option
+
+if TYPE_CHECKING:
+    from altair import LayerChart
+
+_POINTS_DRAWN = 400
+
+
+class Survival(survival_curves.Survival):
+    """With `plot`, which the record below the report cannot have."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, found: survival_curves.Survival) -> "Survival":
+        return cls(*(getattr(found, field.name) for field in fields(found)))
+
+    def plot(self, unit: str = "time units") -> "LayerChart":
+        """The curves. `unit` names what the times count, such as "months"."""
+        from churnlens.report.charts import drawn
+        from churnlens.report.charts.history import survival_curves as chart
+
+        found = {"by": self.by, "log_rank": self.log_rank, "groups": self.groups}
+        return drawn(chart(plain(found | {"curves": survival_curves.thinned(self, _POINTS_DRAWN)}), unit))
 
 
 def survival(
@@ -47,4 +72,4 @@ def survival(
         message = f"Left out, for want of a {time!r} or a {target!r}: {count(blanks, 'row')}."
         findings.append(Finding("rows_unusable", message, time, "warning", {"rows": blanks}))
     result = survival_by(times, outcome.events[usable], None if by is None else table.frame[by].filter(usable), horizon)
-    return replace(result, findings=by_severity(findings))
+    return Survival.of(replace(result, findings=by_severity(findings)))

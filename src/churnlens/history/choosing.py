@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count as counting
 
-import narwhals as nw
 import polars as pl
 
 from churnlens.findings import Finding
-from churnlens.history.features import before
 from churnlens.history.layout import Layout, left_out, words
-from churnlens.history.ledger import Frame, Ledger, slot
+from churnlens.history.ledger import slot
 from churnlens.history.log import Log
 from churnlens.history.recipe import MONEY, STATISTICS, Feature, Population, Recipe
+from churnlens.history.tallies import tally
 from churnlens.wording import listing
 
 MOST_LEVELS = 60
@@ -40,7 +39,7 @@ def choose_recipe(log: Log, cutoff: int, who: Population) -> Recipe:
 
 class _Chooser:
     def __init__(self, log: Log, cutoff: int) -> None:
-        self._log, self._cutoff = log, cutoff
+        self._tallies = tally(log, cutoff)
         self._levels: dict[tuple[str, str], Sequence[str]] = {}
         self.findings: list[Finding] = []
 
@@ -58,20 +57,10 @@ class _Chooser:
         }
         return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())
 
-    def _rows(self, ledger: Ledger, table: Layout) -> Frame:
-        purchases = before(ledger.purchases, self._cutoff)
-        if table.role in ("orders", "context"):
-            return purchases
-        rows = ledger.sides[table.name].lazy().filter((nw.col("time") < self._cutoff).fill_null(True))
-        return rows.join(purchases.select("customer"), on="customer", how="semi")
-
     def _commonest_levels(self, table: Layout, column: str, most: int) -> list[str]:
-        def query(ledger: Ledger) -> Frame:
-            levels = self._rows(ledger, table).select(level=slot(table.name, column)).drop_nulls()
-            return levels.group_by("level").agg(rows=nw.len()).sort("rows", "level", descending=[True, False]).head(999)
-
-        counts = self._log.gather(query).group_by("level").sum().sort("rows", "level", descending=[True, False])
-        levels = self._levels[table.name, column] = counts["level"].head(most + 1).to_list()
+        counts = self._tallies[table.name, column].group_by("level").sum()
+        levels = counts.sort("rows", "level", descending=[True, False])["level"].head(most + 1).to_list()
+        self._levels[table.name, column] = levels
         return levels
 
     def _usable_levels(self, table: Layout, column: str) -> list[str]:
@@ -83,19 +72,8 @@ class _Chooser:
 
     def _changing(self, table: Layout) -> dict[str, bool]:
         """Whether each column changes from one of a customer's orders to the next, as no lifetime total does."""
+        totals = self._tallies[table.name, None].fill_null(0).sum().row(0, named=True) if table.attributes else {}
         slots = {name: slot(table.name, name) for name in table.attributes}
-
-        def query(ledger: Ledger) -> Frame:
-            ends = [e for s in slots.values() for e in (nw.col(s).min().alias(f"l{s}"), nw.col(s).max().alias(f"h{s}"))]
-            customers = self._rows(ledger, table).group_by("customer").agg(*ends, days=nw.col("purchase_days").max())
-            flags = {}
-            for name, s in slots.items():
-                low, high, is_text = nw.col(f"l{s}"), nw.col(f"h{s}"), table.types[name].kind == "category"
-                flags[f"changed{s}"] = low != high if is_text else high - low > high.abs() * 1e-9
-                flags[f"could{s}"] = (nw.col("days") > 1) & (~high.is_null() if is_text else high != 0)
-            return customers.select(flag.cast(nw.Int64).sum().alias(name) for name, flag in flags.items())
-
-        totals = self._log.gather(query).fill_null(0).sum().row(0, named=True) if slots else {}
         return {name: totals[f"changed{s}"] > 0.02 * totals[f"could{s}"] for name, s in slots.items()}
 
     def _of_orders(self, table: Layout) -> Iterator[Feature]:
@@ -129,15 +107,7 @@ class _Chooser:
         if len(found) > MOST_EVENT_TYPES:
             message = f"Only the {MOST_EVENT_TYPES} commonest types of event in {table.name} get features of their own."
             self.findings.append(Finding("many_event_types", message, table.event_type))
-        slots = [slot(table.name, name) for name in table.attributes]
-
-        def query(ledger: Ledger) -> Frame:
-            level = nw.col(slot(table.name, table.event_type)) if table.event_type else nw.lit(None, nw.String)
-            known = [nw.when(nw.col("known") < self._cutoff).then(nw.col(s)).alias(s) for s in slots]
-            rows = self._rows(ledger, table).with_columns(*known, level=level)
-            return rows.group_by("level").agg(*(nw.col(s).count() for s in slots), rows=nw.len())
-
-        filled = self._log.gather(query)
+        filled = self._tallies[table.name, None]
         if filled.is_empty():
             message = f"{listing([table.name])} has no event of a buying customer before the first cutoff: no features."
             self.findings.append(Finding("events_too_late", message, severity="warning"))
@@ -149,7 +119,7 @@ class _Chooser:
             for statistic in ("count", "recent", "since_order", "days_since"):
                 yield _feature(table, statistic, level=level)
             rows = filled if level is None else filled.filter(pl.col("level") == level)
-            numbers = [name for name, s in zip(table.attributes, slots, strict=True) if rows[s].sum()]
+            numbers = [name for name in table.attributes if rows[slot(table.name, name)].sum()]
             for column, minus in _measures(numbers):
                 yield from (_feature(table, statistic, column, minus, level) for statistic in ("mean", "latest"))
 

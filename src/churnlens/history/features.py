@@ -110,7 +110,7 @@ def _order_features(recipe: Recipe, cutoff: int) -> tuple[_Sums, _Values]:
         "recency_days": recency,
         "orders": orders,
         "tenure_days": _days(cutoff - nw.col("first")),
-        "last_gap_days": _days(nw.col("gap")),
+        "last_gap_days": _days(time - nw.col("previous")),
         "mean_gap_days": mean_gap,
         "overdue": recency / (mean_gap + 1),
         "orders_recent": recent.cast(nw.Int32),

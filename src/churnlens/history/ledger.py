@@ -26,11 +26,17 @@ def slot(table: str, column: str) -> str:
 
 
 class InTimeOrder(Protocol):
-    """The three things that an engine must do along each customer's rows, in order of time."""
+    """What an engine must do along each customer's rows, in order of time."""
+
+    # The columns on which a customer's rows of one instant agree.
+    moment: tuple[str, ...]
 
     def shifted(self, column: str, by: int) -> nw.Expr: ...
 
-    def running_sum(self, column: str) -> nw.Expr: ...
+    def earliest(self, column: str) -> nw.Expr: ...
+
+    def running_count(self, column: str) -> nw.Expr:
+        """The sum so far of a column of ones and zeros."""
 
     def is_first(self, column: str) -> nw.Expr:
         """Whether the value is new. Values already differ between customers."""
@@ -41,7 +47,7 @@ class Ledger:
     """All that is known of some customers.
 
     rows: customer, id, time, amount, refund, purchase (the line opens an order) and the attributes' slots.
-    purchases: those lines alone, with number, purchase_days, purchase_months, first, gap and next.
+    purchases: those lines alone, with number, purchase_days, purchase_months, first, previous and next.
     copies: the lines dropped as exact repeats.
     sides: event tables (customer, time, known, slots) and the customer table (customer, time, slots), by name.
     """
@@ -62,27 +68,26 @@ def build_ledger(lines: Frame, sides: Mapping[str, Frame], along: InTimeOrder) -
         lines = lines.with_columns(copy=~nw.col("line").is_null() & ~along.is_first("line"))
         lines, copies = lines.filter(~nw.col("copy")).drop("copy", "line"), lines.filter(nw.col("copy"))
     rows = lines.with_columns(purchase=~nw.col("refund") & along.is_first("order"))
-    if attributes := [_per_order(name, dtype.is_numeric()) for name, dtype in schema.items() if name.startswith("x")]:
+    if attributes := [_per_order(name, dtype, along) for name, dtype in schema.items() if name.startswith("x")]:
         rows = rows.with_columns(attributes)
     return Ledger(rows, _in_sequence(rows.filter(nw.col("purchase")), along), copies, sides)
 
 
-def _per_order(name: str, is_number: bool) -> nw.Expr:
+def _per_order(name: str, dtype: nw.dtypes.DType, along: InTimeOrder) -> nw.Expr:
     # Pooled over the lines of one instant, so that no result hangs on the order of rows in the file.
-    pooled = nw.col(name).mean() if is_number else nw.col(name).min()
-    return nw.when(nw.col("purchase")).then(pooled.over("customer", "time", "refund")).alias(name)
+    values = nw.when(~nw.col("refund")).then(nw.col(name))
+    pooled = values.mean() if dtype.is_numeric() else values.min()
+    return nw.when(nw.col("purchase")).then(pooled.over(*along.moment)).alias(name)
 
 
 def _in_sequence(purchases: Frame, along: InTimeOrder) -> Frame:
-    time, gap = nw.col("time"), nw.col("gap")
+    time, previous = nw.col("time"), nw.col("previous")
     periods = {"purchase_days": DAY, "purchase_months": 30 * DAY}
-    opens = {name: (time // size != (time - gap) // size).fill_null(True) for name, size in periods.items()}
+    opens = {name: (time // size != previous // size).fill_null(True) for name, size in periods.items()}
     return (
-        purchases.with_columns(gap=time - along.shifted("time", 1), next=along.shifted("time", -1))
-        .with_columns(**{name: flag.cast(nw.Int32) for name, flag in opens.items()})
-        .with_columns(number=nw.lit(1, nw.Int32), first=gap.fill_null(0))
+        purchases.with_columns(previous=along.shifted("time", 1), next=along.shifted("time", -1))
+        .with_columns(number=nw.lit(1, nw.Int32), **{name: flag.cast(nw.Int32) for name, flag in opens.items()})
         .with_columns(
-            **{name: along.running_sum(name).cast(nw.Int32) for name in ("number", *periods)},
-            first=time - along.running_sum("first"),
+            first=along.earliest("time"), **{name: along.running_count(name) for name in ("number", *periods)}
         )
     )

@@ -25,7 +25,7 @@ def ledger_columns(frame: Frame, table: Layout, *also: str) -> Frame:
         # A row with several times, such as opened and closed, counts from the first; its figures, from the last.
         times = [columns["time"], *map(column, table.later_times)]
         is_complete = nw.all_horizontal((~time.is_null() for time in times), ignore_nulls=False)
-        columns["known"] = nw.when(is_complete).then(nw.max_horizontal(times))
+        columns["known"] = nw.when(is_complete).then(nw.max_horizontal(times)) if table.later_times else times[0]
     elif table.time is None:
         columns["time"] = nw.lit(None, nw.Int64)
     return frame.select(*also, *attributes, **columns)

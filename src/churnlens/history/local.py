@@ -20,20 +20,35 @@ from churnlens.threads import in_threads
 
 T = TypeVar("T")
 
+_MOST_PIECES_KEPT = 10
+_OPENS = (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
+
 
 class _Sorted:
     """On rows sorted by customer and time, a window is a plain shift or sum, cut where the customer changes."""
 
+    moment: tuple[str, ...] = ("moment",)
+
     def shifted(self, column: str, by: int) -> nw.Expr:
         return nw.when(nw.col("customer").shift(by) == nw.col("customer")).then(nw.col(column).shift(by))
 
-    def running_sum(self, column: str) -> nw.Expr:
-        # Whole numbers only, so that the subtraction is exact.
-        total, opens = nw.col(column).cum_sum(), (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
-        return total - nw.when(opens).then(total - nw.col(column)).fill_null(strategy="forward")
+    def earliest(self, column: str) -> nw.Expr:
+        return nw.when(_OPENS).then(nw.col(column)).fill_null(strategy="forward")
+
+    def running_count(self, column: str) -> nw.Expr:
+        total = nw.col(column).cum_sum()
+        return total - ((total - nw.col(column)) * _OPENS.cast(nw.Int32)).cum_max()
 
     def is_first(self, column: str) -> nw.Expr:
         return nw.col(column).is_first_distinct()
+
+
+class _SortedWithoutOrderIds(_Sorted):
+    """An order is an instant, so its lines lie together, with nothing but refunds between them."""
+
+    def is_first(self, column: str) -> nw.Expr:
+        earlier = nw.when(~nw.col("refund")).then(nw.col(column)).fill_null(strategy="forward").shift(1)
+        return (nw.col(column) != earlier).fill_null(True)
 
 
 class LocalLog(Log):
@@ -48,7 +63,7 @@ class LocalLog(Log):
     ) -> None:
         super().__init__(tables, span, findings)
         self._orders, self._sides, self._context = orders, sides, context
-        self._first: Ledger | None = None
+        self._kept: dict[int, Ledger] = {}
 
     @property
     def sample_share(self) -> float:
@@ -57,12 +72,11 @@ class LocalLog(Log):
     @property
     def sample(self) -> Ledger:
         """The first piece: `sample_share` of the customers, picked by a hash of the ID."""
-        if self._first is None:
-            self._first = self._ledger(0)
-        return self._first
+        return self._ledger(0)
 
-    def gather(self, query: Query) -> pl.DataFrame:
-        return pl.concat(self._each(lambda ledger: query(ledger).lazy().to_native().collect()))
+    def gather_each(self, queries: Sequence[Query]) -> list[pl.DataFrame]:
+        pieces = self._each(lambda ledger: [query(ledger).lazy().to_native().collect() for query in queries])
+        return [pl.concat(parts) for parts in zip(*pieces, strict=True)]
 
     def snapshots(self, cutoffs: Sequence[int], recipe: Recipe, next_spend: bool = False) -> pl.DataFrame:
         def work(ledger: Ledger) -> list[pl.DataFrame]:
@@ -80,17 +94,27 @@ class LocalLog(Log):
         return result
 
     def _each(self, work: Callable[[Ledger], T]) -> list[T]:
-        pieces = range(self._orders.pieces)
-        return list(in_threads(lambda piece: work(self._ledger(piece) if piece else self.sample), pieces))
+        return list(in_threads(lambda piece: work(self._ledger(piece)), range(self._orders.pieces)))
 
     def _ledger(self, piece: int) -> Ledger:
+        ledger = self._kept.get(piece) or self._built(piece)
+        if piece == 0 or self._orders.pieces <= _MOST_PIECES_KEPT:
+            self._kept[piece] = ledger
+        return ledger
+
+    def _built(self, piece: int) -> Ledger:
         lines = self._orders[piece]
         if not lines["time"].is_sorted():
             lines = lines.sort("time", maintain_order=True)
         for table in self._context.values():
             keys = [name for name in table.columns if name.startswith("key")]
             lines = lines.join_asof(table, on="time", by=keys or None, check_sortedness=False).drop(keys)
-        lines = lines.sort("id", maintain_order=True).with_columns(customer=pl.col("id").rle_id().set_sorted())
+        # Text sorts slowly, and all that matters is that a customer's rows lie together.
+        lines = lines.sort(pl.col("id").hash(3) if lines["id"].dtype == pl.String else "id", maintain_order=True)
+        # Through NumPy to shed the mark of being sorted, with which Polars sums small groups more slowly.
+        lines = lines.with_columns(customer=lines["id"].rle_id().to_numpy())
+        if any(table.attributes for table in self.tables):
+            lines = lines.with_columns(moment=pl.struct("customer", "time").rle_id())
         order = pl.col("time").hash()
         if "order" in lines.columns:
             order = pl.when(pl.col("order").is_null()).then(order).otherwise(pl.col("order").hash(1))
@@ -102,7 +126,9 @@ class LocalLog(Log):
             rows = rows.join(numbers, on="id").select("customer", "time", pl.exclude("id", "customer", "time"))
             # Fully sorted, so that a mean is summed in the same order whatever else is in the table.
             sides[name] = nw.from_native(rows.sort(rows.columns))
-        return build_ledger(nw.from_native(lines), sides, _Sorted())
+        return build_ledger(
+            nw.from_native(lines), sides, _Sorted() if self.tables[0].order_id else _SortedWithoutOrderIds()
+        )
 
 
 def _sorted_by_id(parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -25,8 +25,11 @@ class Log(ABC):
         self.tables, self.span, self.reading_findings = tuple(tables), span, list(findings)
 
     @abstractmethod
+    def gather_each(self, queries: Sequence[Query]) -> list[pl.DataFrame]:
+        """The rows of small summaries. A log in several pieces gives each piece's rows, for the caller to add up."""
+
     def gather(self, query: Query) -> pl.DataFrame:
-        """The rows of a small summary. A log in several pieces gives each piece's rows, for the caller to add up."""
+        return self.gather_each([query])[0]
 
     @abstractmethod
     def snapshots(self, cutoffs: Sequence[int], recipe: Recipe, next_spend: bool = False) -> Any:

@@ -97,7 +97,7 @@ def _each_customer_once(log: LocalLog, who: Population) -> pl.DataFrame:
         "churned",
         last_order="time",
         # From the order before last, so that those who have ordered more do not have more steps.
-        since=(pl.col("time") - pl.col("gap")).fill_null(pl.col("time") - DAY),
+        since=pl.col("previous").fill_null(pl.col("time") - DAY),
         stratum=band * 10 + recency * 4 // (who.window + 1),
     )
 

@@ -165,7 +165,6 @@ class _Intake:
 
 
 def _in_ledger_terms(batch: pl.DataFrame, table: Layout) -> pl.DataFrame:
-    # Renamed first, because Polars takes a name such as "*" for a pattern.
     named = [batch[name].alias(slot(table.name, name)) for name in (*table.structure, *table.attributes)]
     return ledger_columns(nw.from_native(pl.DataFrame(named)), table).to_native()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from churnlens.errors import ModelFileError
 from churnlens.findings import Finding
@@ -121,15 +121,33 @@ class Recipe(Record):
             and 0 < first <= (last or first)
             and self.tables[0].role == "orders"
             and None not in (self.tables[0].id, self.tables[0].time)
-            and all(table.role in STATISTICS for table in self.tables)
-            and all({*table.structure, *table.attributes} <= table.types.keys() for table in self.tables)
+            and all(map(_is_sound_table, self.tables))
             and len(set(self.names)) == len(self.features)
-            and all(
-                feature.statistic in STATISTICS[tables[feature.table].role]
-                and {feature.column, feature.minus} <= {None, *tables[feature.table].attributes}
-                for feature in self.features
-            )
+            and all(_is_sound_feature(feature, tables[feature.table]) for feature in self.features)
         )
+
+
+def _is_sound_table(table: Layout) -> bool:
+    kinds = {name: type.kind for name, type in table.types.items()}
+    return (
+        table.role in STATISTICS
+        and bool(table.id or table.order_id) == (table.role != "context")
+        and {*table.structure, *table.attributes} <= kinds.keys()
+        and set(kinds.values()) <= set(get_args(Kind))
+        and ((table.time is None and table.role == "customers") or kinds[table.time or ""] == "date")
+        and all(isinstance(level, str) for type in table.types.values() for level in type.levels)
+    )
+
+
+def _is_sound_feature(feature: Feature, table: Layout) -> bool:
+    template = STATISTICS[table.role][feature.statistic]
+    needs_column = feature.statistic in ("mean", "latest") if table.role == "events" else "{}" in template
+    return (
+        all(isinstance(text, str) for text in (feature.name, feature.meaning))
+        and isinstance(feature.level, str | None)
+        and (feature.column in table.attributes if needs_column else feature.column is None)
+        and (feature.minus is None or feature.minus in table.attributes)
+    )
 
 
 def _layout(table: Mapping[str, Any]) -> Layout:

@@ -80,12 +80,17 @@ _EXACT_TIMES = dict.fromkeys(("timestampFormat", "timestampNTZFormat"), "yyyy-MM
 
 
 class _Windows:
+    moment: tuple[str, ...] = ("customer", "time")
+
     # The order's key breaks ties, so that separate windows agree.
     def shifted(self, column: str, by: int) -> nw.Expr:
         return nw.col(column).shift(by).over("customer", order_by=("time", "order"))
 
-    def running_sum(self, column: str) -> nw.Expr:
-        return nw.col(column).cum_sum().over("customer", order_by=("time", "order"))
+    def earliest(self, column: str) -> nw.Expr:
+        return nw.col(column).min().over("customer")
+
+    def running_count(self, column: str) -> nw.Expr:
+        return nw.col(column).cum_sum().over("customer", order_by=("time", "order")).cast(nw.Int32)
 
     def is_first(self, column: str) -> nw.Expr:
         return nw.col(column).is_first_distinct().over("customer", order_by="time")
@@ -110,8 +115,8 @@ class SparkLog(Log):
             lines = lines.with_columns(line=nw.when(~nw.col("order").is_null()).then(nw.col("line")))
         self._ledger = build_ledger(lines.with_columns(customer="id", order=order), sides, _Windows())
 
-    def gather(self, query: Query) -> pl.DataFrame:
-        return _collected(query(self._ledger))
+    def gather_each(self, queries: Sequence[Query]) -> list[pl.DataFrame]:
+        return [_collected(query(self._ledger)) for query in queries]
 
     def snapshots(self, cutoffs: Sequence[int], recipe: Recipe, next_spend: bool = False) -> Any:
         from pyspark.sql import functions

@@ -39,7 +39,7 @@ def find_steps(ledger: Ledger, recipe: Recipe, cutoff: int) -> pl.DataFrame:
             else:
                 step = pl.lit(f"{feature.column}: {feature.level}")
                 found.append(values.filter(value=feature.level).select("customer", "time", step=step))
-    return pl.concat(found).filter(pl.col("time") < cutoff).unique()
+    return pl.concat(found).filter(pl.col("time") < cutoff)
 
 
 def _of_event(ledger: Ledger, table: Layout, feature: Feature, cutoff: int) -> Iterator[pl.DataFrame]:
