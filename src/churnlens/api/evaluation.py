@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from churnlens.api.outputs import JobResult
+from churnlens.api.plotted import Evaluation
 from churnlens.arrays import Bools, Floats
 from churnlens.errors import ColumnError, DataError, OptionError
-from churnlens.evaluation import Evaluation, Goal, Payoff, judge
+from churnlens.evaluation import Goal, Payoff, judge
 from churnlens.findings import Finding
 from churnlens.tables import Outcome, RawTable, ReadOptions, Source, id_keys, open_table, read_outcome, to_series
 from churnlens.wording import count, option, percent

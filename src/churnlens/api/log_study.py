@@ -101,7 +101,7 @@ def study_log(
     current = raw.conformed(trained.types)
     risks = probabilities(trained.scorer, current.arrays(), today.height)
     extras = [name for name in (EXPECTED_SPEND, MARGIN_VALUE) if name in today.columns]
-    scores = today[:, :1].with_columns(probability=risks).hstack(today[extras].get_columns())
+    scores = today[:, :1].with_columns(probability=risks).hstack([today[name] for name in extras])
     at_risk = float(risks @ today[EXPECTED_SPEND].to_numpy()) if layout.has_money else None
 
     def sections() -> Mapping[str, Any]:

@@ -1,7 +1,7 @@
 """`cl.logistic`: the logistic regression that R's glm gives."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -28,6 +28,9 @@ from churnlens.regression.regress import regress
 from churnlens.regression.summary import Summary, summarise
 from churnlens.regression.term_tests import ModelComparison, compare_regressions, drop_one
 from churnlens.tables import Outcome, ReadOptions, Source, open_table
+
+if TYPE_CHECKING:
+    from altair import LayerChart
 
 
 class LogisticModel(Model):
@@ -127,6 +130,12 @@ class LogisticModel(Model):
     def checkup(self) -> dict[str, Any]:
         """All of the above as plain data of bounded size, as in results.json."""
         return checkup(self._regression, self._outcome.column)
+
+    def plot(self) -> "LayerChart":
+        """The odds ratios of the clearest terms."""
+        from churnlens.report.charts import plot
+
+        return plot({"linear": {"coefficients": {"rows": plain(self.coefficients())}}}, None)
 
     @cached_property
     def _goodness(self) -> GoodnessOfFit:

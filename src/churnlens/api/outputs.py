@@ -5,15 +5,18 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from churnlens.findings import Finding, by_severity
 from churnlens.records import plain
-from churnlens.tables import Source, write_outputs
+from churnlens.tables import Source, redact, write_outputs
 from churnlens.version import __version__
 from churnlens.wording import printable
+
+if TYPE_CHECKING:
+    from altair import LayerChart
 
 OutputFile = str | bytes | pl.DataFrame | Iterable[pl.DataFrame]
 
@@ -51,7 +54,8 @@ class JobResult(ABC):
 
     def results(self) -> dict[str, Any]:
         """The content of results.json. It holds no customer's ID or row."""
-        return {"kind": self.kind, "version": __version__, "command": plain(self.command), **self._figures}
+        command = None if self.command is None else [redact(word) for word in self.command]
+        return {"kind": self.kind, "version": __version__, "command": command, **self._figures}
 
     def results_json(self) -> str:
         return json.dumps(self.results(), indent=1, allow_nan=False) + "\n"
@@ -62,11 +66,28 @@ class JobResult(ABC):
         verdict = self._figures["verdict"]
         return "\n".join(map(printable, [verdict["headline"], *verdict["sentences"]]))
 
+    def report(self) -> str:
+        """The content of report.html."""
+        from churnlens.report.page import render
+
+        return render(self.results())
+
+    def plot(self, chart: str | None = None, *, column: str | None = None) -> "LayerChart":
+        """One of the report's charts, by name or else the first. `column` chooses whose effect curve is drawn."""
+        from churnlens.report.charts import plot
+
+        return plot(self.results(), chart, column)
+
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
         """Writes the job's files, all or none, and returns their names."""
-        files = {"results.json": self.results_json(), **self._files()}
+        files = {"report.html": self.report(), "results.json": self.results_json(), **self._files()}
         write_outputs(folder, files, inputs=self.inputs)
         return list(files)
 
     def __repr__(self) -> str:
         return self.verdict
+
+    def _repr_html_(self) -> str:
+        from churnlens.report.page import summary
+
+        return summary(self.results())

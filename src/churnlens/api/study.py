@@ -16,6 +16,7 @@ from churnlens.api.contacts import contacts_with_reasons
 from churnlens.api.logistic import LogisticModel
 from churnlens.api.model import Model
 from churnlens.api.outputs import JobResult, OutputFile
+from churnlens.api.plotted import Evaluation
 from churnlens.arrays import Bools, Floats
 from churnlens.evaluation import Goal, Payoff
 from churnlens.evaluation.selection import select
@@ -94,7 +95,7 @@ class Study(JobResult):
         self.kind = subject.kind  # type: ignore[misc]
         self.inputs = (listing.exclude,)
         self.scores = scores
-        self.evaluation = found.evaluation
+        self.evaluation = Evaluation.of(found.evaluation)
         self.decision = found.judgement.decision
         self.excluded = dict(subject.excluded)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from churnlens.cli import options
-from churnlens.cli.output import finish
+from churnlens.cli.output import expect_report, finish
 
 
 def campaign(
@@ -30,6 +30,7 @@ def campaign(
     query: options.Query = None,
 ) -> None:
     """Measure what a campaign changed and earned, against its control group."""
+    expect_report(out)
     from churnlens.api.campaign import campaign as read_out
 
     result = read_out(

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from churnlens.cli import options
-from churnlens.cli.output import finish
+from churnlens.cli.output import expect_report, finish
 
 
 def evaluate(
@@ -37,6 +37,7 @@ def evaluate(
     query: options.Query = None,
 ) -> None:
     """Judge any model's scores, and choose the threshold."""
+    expect_report(out)
     from churnlens.api.evaluation import review_scores
     from churnlens.evaluation import Goal
 

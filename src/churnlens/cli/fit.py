@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from churnlens.cli import groups, options
-from churnlens.cli.output import finish
+from churnlens.cli.output import expect_report, finish
 
 
 def _table(
@@ -42,6 +42,7 @@ def fit(
     **shared: Any,
 ) -> None:
     """Build and judge a churn model from a customer table."""
+    expect_report(out)
     from churnlens.api.outputs import OUTPUT_NAMES
     from churnlens.api.table_study import study
     from churnlens.tables import check_destination

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from churnlens.cli import groups, options
-from churnlens.cli.output import finish
+from churnlens.cli.output import expect_report, finish
 
 _OF_THE_LOG = ("amount", "quantity", "price", "order_id", "keep", "drop")
 
@@ -44,6 +44,7 @@ def orders(
     **shared: Any,
 ) -> None:
     """Build and judge a churn model from an order log."""
+    expect_report(out)
     from churnlens.api.order_log import OrderLog
     from churnlens.api.outputs import OUTPUT_NAMES
     from churnlens.tables import check_destination

@@ -61,6 +61,14 @@ def complain(error: Exception) -> None:
     say(f"Error: {error}", err=True)
 
 
+def expect_report(out: Path | None) -> None:
+    """To be called before the library is imported, so that the chart engine starts meanwhile."""
+    if out is not None:
+        from churnlens.report.warming import warm_up
+
+        warm_up()
+
+
 def finish(result: "JobResult", out: Path | None, as_json: bool) -> None:
     """Writes a job's files, then prints its findings and its verdict."""
     from churnlens.findings import by_severity

@@ -127,8 +127,10 @@ def _decision_section(selection: Selection, chosen: Decision, goal: Goal, others
             for name, size, total in options
         ]
     curve = decision_curve(order, payoff, CURVE_POINTS, including=selection.size)
+    worth = payoff.worth if payoff else None
     return plain(chosen) | {
         "goal": goal,
+        "value_reached": None if worth is None else order.total(selection.flags * order.events * worth),
         "intervals": chosen.confusion.intervals(),
         "matrix": chosen.confusion.matrix(),
         "alternatives": alternatives,

@@ -1,0 +1,105 @@
+"""Which columns move the risk, and which way."""
+
+import math
+from datetime import UTC, datetime
+
+from churnlens.report.drawing import BLUE, GREY, MUTED, ORANGE, Chart
+from churnlens.report.formats import Names, Section, finite, fixed, level, number, real
+from churnlens.report.shapes import Row, axis, dots, layer, line, plane, rows
+
+_MOST_ROWS = 8
+_WIDEST_ODDS = 1000
+_CHANGE = "Change in risk, points"
+
+
+def drivers_of(results: Section) -> list[Section]:
+    return results["drivers"]["columns"] if "drivers" in results else []
+
+
+def importance(results: Section) -> Chart | None:
+    found, names = drivers_of(results), Names(results)
+    if not found:
+        return None
+    entries = [Row(names.label(d["column"]), d["importance"], fixed(d["importance"], 1)) for d in found[:_MOST_ROWS]]
+    some = f"The top {len(entries)} of {len(found):,} columns. " * (len(found) > len(entries))
+    return Chart(
+        f"“{entries[0].label}” moves the risk most",
+        f"{some}A bar is how far a column typically moves a customer’s risk, up or down.",
+        rows(entries, axis("Typical effect on a customer’s risk, percentage points", nice=True)),
+    )
+
+
+def effect(results: Section, column: str | None = None) -> Chart | None:
+    """Of `column`, or of the one that matters most."""
+    driver = next((each for each in drivers_of(results) if column in (None, each["column"])), None)
+    if not driver or not driver["curve"]:
+        return None
+    names, curve = Names(results), driver["curve"]
+    title = names.sentence(driver["sentence"]) or f"The effect of {names.label(driver['column'])}"
+    known = [point for point in curve if point["value"] is not None]
+    note = "The change in average risk if every customer had this value."
+    if driver["kind"] == "category" or len(known) < 3:
+        entries = [
+            Row(level(p["value"]), p["points"], f"{p['points']:+z.1f}", colour=ORANGE if p["points"] > 0 else BLUE)
+            for p in curve
+        ]
+        return Chart(title, note, rows(entries, axis(_CHANGE, nice=True)))
+    if len(known) < len(curve):
+        note += f" For a blank: {curve[-1]['points']:+z.1f}."
+    x, values = axis(names.label(driver["column"]), zero=False, nice=False), [point["value"] for point in known]
+    if driver["kind"] == "date":
+        x = axis(names.label(driver["column"]), "%Y-%m-%d", type="utc") | {"type": "temporal"}
+        values = [datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp() * 1000 for day in values]
+    elif all(float(value).is_integer() for value in values):
+        x["axis"]["tickMinStep"] = 1
+    changes = [point["points"] for point in known]
+    return Chart(
+        title,
+        note,
+        plane(
+            x,
+            axis(_CHANGE),
+            layer("rule", [{"x": values[0], "x2": values[-1], "y": 0}], color=MUTED, strokeDash=[4, 4]),
+            line(values, changes),
+            dots(({"x": x, "y": y} for x, y in zip(values, changes, strict=True)), size=28),
+            height=190,
+        ),
+    )
+
+
+def odds_ratios(results: Section) -> Chart | None:
+    """The clearest terms. One piece of a curve means nothing alone, so those are left to the table."""
+    terms = [
+        term
+        for term in (results.get("linear") or {"coefficients": {"rows": []}})["coefficients"]["rows"]
+        if term["term"] != "(Intercept)" and real(term["odds_ratio"]) > 0 and finite(term["odds_ratio"])
+        if term["estimate"] and "spline(" not in term["term"] and "poly(" not in term["term"]
+    ]
+    if not terms:
+        return None
+    terms = sorted(terms, key=lambda term: -abs(term["z"] if finite(term["z"]) else term["estimate"]))[:_MOST_ROWS]
+    names, entries = Names(results), []
+    for term in sorted(terms, key=lambda term: -term["odds_ratio"]):
+        ratio, low, high = (_within_reach(term[key]) for key in ("odds_ratio", "low", "high"))
+        colour = GREY if low <= 1 <= high else ORANGE if ratio > 1 else BLUE
+        entries.append(Row(names.term(term["term"]), ratio, _ratio(term["odds_ratio"]), low, high, colour))
+    ends = [1.0, *(end for row in entries for end in (row.value, row.low, row.high) if finite(end))]
+    reach = max(max(ends), 1 / min(ends), 1.1) * 1.05
+    steps = (1.05, 1.1) if reach < 1.25 else (1.25, 2) if reach < 2.5 else (2, 5, 10) if reach < 40 else (10, 100, 1000)
+    ticks = sorted({1, *(tick for step in steps if step <= reach for tick in (step, 1 / step))})
+    x = axis("Odds ratio (1 is no effect)", ".3~r", ticks, type="log", domain=[1 / reach, reach], nice=False)
+    return Chart(
+        f"“{names.term(terms[0]['term'])}” multiplies the odds by {_ratio(terms[0]['odds_ratio'])}",
+        "From the linear model. Odds are the chance of the outcome over the chance against it. A ratio is for one "
+        "more of a number, or against a category’s baseline." + " Lines are 95% ranges." * finite(entries[0].low),
+        rows(entries, x, origin=1, bars=False),
+    )
+
+
+def _ratio(ratio: float) -> str:
+    """With enough digits to tell it from 1."""
+    return number(ratio, 3 if abs(ratio - 1) > 0.01 else 6)
+
+
+def _within_reach(ratio: float | str | None) -> float:
+    return math.nan if ratio is None else min(max(real(ratio), 1 / _WIDEST_ODDS), _WIDEST_ODDS)

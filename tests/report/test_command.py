@@ -1,0 +1,64 @@
+"""The command that the report shows."""
+
+import html
+import json
+import re
+import shlex
+
+import pytest
+
+import churnlens as cl
+from churnlens.cli.main import main
+from churnlens.report.command import Spelling
+from churnlens.report.explorer import explorer
+from tests.report import samples
+
+
+def run(arguments, capsys):
+    with pytest.raises(SystemExit) as ended:
+        main([*arguments, "--json"])
+    assert not ended.value.code, capsys.readouterr().err
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--score", "risk", "--youden"],
+        ["--score", "calls", "--capacity=100"],
+        ["--score", "risk", "--value", "worth", "--offer-cost", "15", "--save-rate", "30%", "--budget", "900"],
+        ["--score", "risk", "--value", "worth", "--offer-cost", "15", "--save-rate", "30%", "--threshold", "0.4"],
+    ],
+)
+def test_each_stops_command_flags_the_same_customers(options, tmp_path, capsys):
+    path = tmp_path / "it's a $file.csv"
+    samples.customers().write_csv(path)
+    state = explorer(run(["evaluate", str(path), "--target", "churned", *options], capsys))
+    before, after = state["command"]["around"]
+    money = " --offer-cost 15 --save-rate 0.3" * ("--value" in options)
+    stops = state["stops"]
+    for stop in [*stops[:: len(stops) // 3], stops[state["start"]], stops[-1]]:
+        words = shlex.split(before + money + stop["options"] + after)
+        counts = run(words[1:], capsys)["decision"]["confusion"]
+        assert (counts["tp"], counts["fp"]) == pytest.approx((stop["tp"], stop["fp"]))
+
+
+def test_the_command_is_quoted_and_holds_no_password():
+    scored = samples.customers()
+    review = cl.compare(scored["churned"], {"risk": scored["risk"]})
+    query = "select * -- 'all'\nfrom t where a < 1"
+    review.command = ("churnlens", "evaluate", "postgresql://ana:s3cret@db/crm", "--query", query)
+    page = review.report()
+    assert "s3cret" not in page + review.results_json()
+    words = shlex.split(html.unescape(re.search(r'data-test="run">(.*?)</pre>', page, re.DOTALL)[1]))
+    assert words == ["churnlens", "evaluate", "postgresql://ana:***@db/crm", "--query", query]
+
+
+def test_a_value_that_looks_like_an_option_is_kept():
+    spelling = Spelling({"command": ["churnlens", "fit", "--target", "--value", "--value=3", "--", "-a.csv"]})
+    assert spelling.around(["value"]) == ("churnlens fit --target --value", " -- -a.csv")
+
+
+def test_from_python_the_options_are_shown(jobs):
+    call = "cl.study(..., target='churned', churned='1', value=200, save_rate=0.3, offer_cost=15)"
+    assert Spelling(jobs["fit"].results()).as_run() == call

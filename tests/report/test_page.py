@@ -1,0 +1,122 @@
+"""What the page holds, for ordinary results and for those with parts missing."""
+
+import html
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+import churnlens as cl
+from churnlens.report.charts import charts_of
+from churnlens.report.formats import Names
+from churnlens.report.opening import opening
+from tests.report import samples
+
+
+def visible(page):
+    return html.unescape(re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL))
+
+
+def assert_clean(page):
+    assert not re.findall(r"\b(?:None|nan|NaN|null|Infinity)\b", visible(page))
+    assert "NaN" not in page
+
+
+def test_sections_come_in_order(reports):
+    assert re.findall(r'<section id="(\w+)"', reports["fit"]) == ["verdict", "line", "who", "questions", "receipt"]
+    assert reports["fit"].count('data-test="question"') == 5
+
+
+def test_no_report_holds_an_id_or_a_raw_missing_value(reports):
+    for page in reports.values():
+        assert "CUST-" not in page
+        assert_clean(page)
+
+
+def test_write_saves_the_same_bytes_again(jobs, reports, tmp_path):
+    assert "report.html" in jobs["campaign"].write(tmp_path)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == reports["campaign"]
+
+
+def test_every_finding_is_in_the_receipt(jobs, reports):
+    receipt = visible(reports["fit"].partition('<section id="receipt"')[2])
+    assert all(finding.message in receipt for finding in jobs["fit"].findings)
+
+
+def test_every_chart_has_a_title_and_labelled_axes(jobs):
+    for job in jobs.values():
+        for chart in charts_of(job.results()).values():
+            axes = [chart.spec["encoding"][name]["axis"] for name in "xy"]
+            assert chart.title and chart.note
+            assert axes[0] and all(axis["title"] for axis in axes if axis)
+
+
+def test_a_logs_features_go_by_their_meaning(jobs):
+    names = Names(jobs["orders"].results())
+    assert names.term("log1p(recency_days)") == "days since the last order, on a log scale"
+    assert names.sentence("Is 'recency_days' high?") == "Is “days since the last order” high?"
+
+
+def test_size_does_not_grow_with_the_rows():
+    random = np.random.default_rng(0)
+    risk = random.random(1_000_000)
+    assert len(cl.compare(random.random(len(risk)) < risk, {"risk": risk}, **samples.MONEY).report()) < 200_000
+
+
+def noise():
+    return samples.table().with_columns(pl.col("churned").shuffle(1))
+
+
+def separated():
+    return samples.table().with_columns(churned=pl.col("churned") * (pl.col("plan") != "gold"))
+
+
+def dated():
+    return samples.table().with_columns((pl.col("tenure") * 30 + 17_000).cast(pl.Int32).cast(pl.Date))
+
+
+STUDIES = {
+    "nothing to find": (noise, {}, "Not ready"),
+    "nobody pays": (samples.table, {"value": 10, "offer_cost": 15, "save_rate": 0.3}, "Contact nobody"),
+    "one predictor": (lambda: samples.table().select("tenure", "churned"), {}, "Not ready"),
+    "penalised": (samples.table, {"penalty": "lasso", "strength": 0.02, "payoff": "tp=4,fp=-2"}, "Ready to act on"),
+    "Firth": (separated, {"value": "worth", "offer_cost": 15, "save_rate": 0.3, "capacity": 50}, None),
+    "dates": (dated, {"budget": 300, "offer_cost": 5, "test_share": 0.3}, None),
+}
+
+
+@pytest.mark.parametrize("case", STUDIES)
+def test_studies_with_parts_missing(case):
+    data, options, status = STUDIES[case]
+    study = cl.study(data(), "churned", model="linear", **options)
+    assert_clean(study.report())
+    assert status in (None, opening(study.results()).status)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "scores", "options", "status"),
+    [
+        ([0, 0, 0, 0], [0.1, 0.2, 0.3, 0.4], {"positive": 1, **samples.MONEY}, "Cannot be judged"),
+        ([0, 1, 0, 1], [0.5, 0.5, 0.5, 0.5], {}, "Not ready"),
+        ([0, 1, 0, 1], [1, 0, 0, 1], {"threshold": 2}, "Contact nobody"),
+        ([0, 1] * 50, [-30, 70] * 50, samples.MONEY, "Beats random targeting"),
+    ],
+)
+def test_scores_with_parts_missing(outcomes, scores, options, status):
+    review = cl.compare(outcomes, {"score": scores}, **options)
+    assert_clean(review.report())
+    assert opening(review.results()).status == status
+
+
+def test_a_log_without_amounts():
+    page = cl.OrderLog(samples.orders().select("who", "day"), "who", "day").study("30d", model="linear").report()
+    assert_clean(page)
+    assert "Drop-off is highest after" in page
+
+
+@pytest.mark.parametrize(("effect", "status"), [(0.5, "It worked"), (0, "No clear effect"), (-0.5, "It did harm")])
+def test_a_campaigns_status(effect, status):
+    result = cl.campaign(samples.campaign(effect), outcome="churned")
+    assert opening(result.results()).status == status
+    assert_clean(result.report())
