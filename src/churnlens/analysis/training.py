@@ -85,7 +85,8 @@ def train(kind: ModelKind, sample: Sample, method: Method) -> Trained:
 
 def _left_out_slope(design: Design, fit: Fit, sample: Sample) -> float:
     """From each customer's log-odds had the fit not seen them, by one Newton step, which needs no refitting."""
-    if min(sample.event_size, sample.size - sample.event_size) > _AMPLE_EVENTS_PER_COLUMN * fit.free.sum():
+    rarer = min(sample.event_size, sample.size - sample.event_size)
+    if rarer > _AMPLE_EVENTS_PER_COLUMN * fit.free.sum() or design.totals.rows < len(sample):
         return 1.0
     cells = design.layout.to_cells @ fit.point
     covariance = design.layout.matrix_to_cells(fit.point_covariance)

@@ -31,7 +31,7 @@ def fit_boosted(sample: Sample, stopping: Ints, seed: int) -> BoostedFit:
         "objective": "binary",
         "learning_rate": 0.1 if large else 0.04,
         "num_leaves": 31 if large else 15,
-        "min_data_in_leaf": int(np.clip(len(sample) // 20, 2, 100 if large else 20)),
+        "min_data_in_leaf": 50 if large else 5,
         "feature_fraction": 0.7,
         "bagging_fraction": 1.0 if large else 0.8,
         "bagging_freq": 1,

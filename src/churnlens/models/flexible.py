@@ -20,10 +20,11 @@ from churnlens.solver.likelihood import null_point
 from churnlens.solver.shrinkage import Ridges, shrunken_fit
 from churnlens.threads import single_blas_thread
 
-_MOST_INTERACTIONS = 16
+_MOST_INTERACTIONS = 20
 _MOST_CURVED = 50
 _MOST_SEARCHED = 32
 _ROWS_TO_SEARCH = 100_000
+_MOST_CELLS = 300_000_000  # of the design, which is held in memory
 _FIRST_STRENGTH = 10.0
 
 
@@ -53,7 +54,10 @@ def fit_flexible(sample: Sample) -> FlexibleFit:
         ):
             smooths += found
             latest = _fit(smooths, searched, latest)
-        return latest if searched is sample else _fit(smooths, sample, latest)
+        if searched is sample:
+            return latest
+        rows = max(_MOST_CELLS // len(latest.fit.point), _ROWS_TO_SEARCH)
+        return _fit(smooths, sample if len(sample) <= rows else sample.take(spread_rows(len(sample), rows)), latest)
 
 
 def _main_effects(sample: Sample, searched: Sample) -> tuple[list[Smooth], list[Binned]]:

@@ -21,7 +21,7 @@ _FEWEST_ROWS = 30
 _SHORTLIST = 12
 _MOST_CONDITIONS = 3
 _MOST_PER_ROUND = 3
-_MOST_RELIEF = 5
+_MOST_RELIEF = 8
 # The search tries as many cuts in a small table as in a large one, so the bar must not fall with the rows.
 _SMALLEST_SIZE = 2000
 

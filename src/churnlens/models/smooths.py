@@ -16,7 +16,9 @@ from churnlens.solver.design import spread_rows
 # The ridge shared by the straight-line part of every column.
 TRENDS = "trends"
 
-_KNOT_SHARES = np.linspace(0, 1, 6).clip(0.02, 0.98)
+_KNOTS_BY_EVENTS = ((800, 6), (4000, 8), (np.inf, 10))
+# How much a unit of each counts towards a term's size. They set how far the weakest ridge lets it grow.
+_BEND, _STEP = 0.6, 0.7
 _FEW_LEVELS = 6
 _ROWS_FOR_KNOTS = 10_000
 _LONG_TAIL = 4
@@ -35,12 +37,12 @@ def category_smooth(column: str, sample: Sample, pooling: Pooling) -> Smooth | N
     levels = replace(learn_levels(column, sample, pooling), baseline=False)
     width = len(levels.labels)
     ridge = TRENDS if width <= _FEW_LEVELS else f"levels of {column}"
-    return Smooth(Term(column, (levels,)), np.eye(width) * 0.7, (ridge,) * width) if width > 1 else None
+    return Smooth(Term(column, (levels,)), np.eye(width) * _STEP, (ridge,) * width) if width > 1 else None
 
 
 def flag_smooth(term: Term, ridge: str = TRENDS) -> Smooth:
     """A single 0/1 column."""
-    return Smooth(term, np.array([[0.5]]), (ridge,))
+    return Smooth(term, np.array([[_STEP]]), (ridge,))
 
 
 def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
@@ -54,7 +56,8 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
     some = some.clip(-_plausible_top(-some[::-1]), _plausible_top(some))
     expression = _straightened(column, some)
     x = compute(expression, {column: some})
-    knots = _knots(x) if curved else ()
+    rarer = min(sample.event_size, sample.size - sample.event_size)
+    knots = _knots(x, next(wanted for events, wanted in _KNOTS_BY_EVENTS if rarer < events)) if curved else ()
     number = Number(column, expression, median(x), (float(x[0]), float(x[-1])), knots)
     if not knots:
         two_valued = np.count_nonzero(np.diff(x)) == 1
@@ -62,7 +65,7 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
     trend = np.array(number.basis(x)) @ (x - x.mean()) / (x.std() * len(x))
     gaps = np.diff(knots)[:, None]
     slopes = np.diff(np.array(number.basis(np.array(knots))).T, axis=0) / gaps
-    bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1])
+    bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1]) * _BEND
     return Smooth(Term(column, (number,)), np.vstack([trend, bends]), (TRENDS, *[f"bends of {column}"] * len(bends)))
 
 
@@ -88,14 +91,14 @@ def _straightened(column: str, ordered: Floats) -> Expression:
     return Apply("log", (Apply("+", (Apply("max", (Column(column), float(low))), start)),))
 
 
-def _knots(ordered: Floats) -> tuple[float, ...]:
-    knots = np.unique(ordered[(_KNOT_SHARES * (len(ordered) - 1)).astype(int)])
-    if len(knots) < len(_KNOT_SHARES):
+def _knots(ordered: Floats, wanted: int) -> tuple[float, ...]:
+    knots = np.unique(ordered[(np.linspace(0, 1, wanted).clip(0.02, 0.98) * (len(ordered) - 1)).astype(int)])
+    if len(knots) < wanted:
         # Ties have swallowed some quantiles: place the rest among the other values.
         distinct, counts = np.unique(ordered[(ordered >= knots[0]) & (ordered <= knots[-1])], return_counts=True)
         mass = np.cumsum(np.minimum(counts, max(len(ordered) // 50, 1)))
-        spread = distinct[np.searchsorted(mass, np.linspace(mass[0], mass[-1], len(_KNOT_SHARES)))]
-        knots = distinct if len(distinct) <= len(_KNOT_SHARES) else np.unique(spread)
+        spread = distinct[np.searchsorted(mass, np.linspace(mass[0], mass[-1], wanted))]
+        knots = distinct if len(distinct) <= wanted else np.unique(spread)
     knots = knots[np.append(True, np.diff(knots) > 1e-4 * np.ptp(knots))]
     return tuple(knots.tolist()) if len(knots) >= 3 else ()
 
