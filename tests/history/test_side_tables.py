@@ -58,6 +58,18 @@ def test_context_is_the_latest_earlier_row_of_the_orders_zone(times):
     assert (row["last_supply_drivers"], row["mean_supply_drivers"]) == ([8, 50], [6, 50])
 
 
+def test_context_without_keys_and_with_a_category():
+    row, _ = snapshot(context={"sky": {"day": ["2024-01-01", "2024-01-15"], "weather": ["rain", "sun"]}})
+    assert (row["last_sky_weather"], row["share_sky_weather_sun"]) == (["sun", "rain"], [0.5, 0])
+
+
+def test_free_text_is_no_type_of_event():
+    notes = {"who": ["007"] * 30, "at": ["2024-01-25"] * 30, "text": [f"call Ann on {n}" for n in range(30)]}
+    row, findings = snapshot(events={"notes": notes})
+    assert row["notes_count"] == [30, 0] and not any("Ann" in name for name in row)
+    assert "many_event_types" in {finding.code for finding in findings}
+
+
 PEOPLE = {
     "who": [7, 8],
     "plan": ["gold", "basic"],

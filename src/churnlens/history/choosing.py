@@ -18,6 +18,7 @@ from churnlens.wording import listing
 MOST_LEVELS = 60
 MOST_EVENT_TYPES = 20
 _MOST_SHARES = 5
+_FEWEST_EVENTS = 10
 
 _ESTIMATE = re.compile(r"\b(estimated?|est|expected|promised|quoted|predicted)\b")
 _ACTUAL = re.compile(r"\bactual\b")
@@ -59,6 +60,9 @@ class _Chooser:
 
     def _commonest_levels(self, table: Layout, column: str, most: int) -> list[str]:
         counts = self._tallies[table.name, column].group_by("level").sum()
+        if column == table.event_type and counts.height > most:
+            # Free text must not end up in features' names.
+            counts = counts.filter(pl.col("rows") >= _FEWEST_EVENTS)
         levels = counts.sort("rows", "level", descending=[True, False])["level"].head(most + 1).to_list()
         self._levels[table.name, column] = levels
         return levels
@@ -104,16 +108,16 @@ class _Chooser:
 
     def _of_events(self, table: Layout) -> Iterator[Feature]:
         found = self._commonest_levels(table, table.event_type, MOST_EVENT_TYPES) if table.event_type else []
-        if len(found) > MOST_EVENT_TYPES:
-            message = f"Only the {MOST_EVENT_TYPES} commonest types of event in {table.name} get features of their own."
-            self.findings.append(Finding("many_event_types", message, table.event_type))
         filled = self._tallies[table.name, None]
+        if filled["level"].drop_nulls().n_unique() > MOST_EVENT_TYPES:
+            message = f"{table.name} has over {MOST_EVENT_TYPES} types of event. Only the commonest get features."
+            self.findings.append(Finding("many_event_types", message, table.event_type))
         if filled.is_empty():
             message = f"{listing([table.name])} has no event of a buying customer before the first cutoff: no features."
             self.findings.append(Finding("events_too_late", message, severity="warning"))
             return
         levels: list[str | None] = [*sorted(found[:MOST_EVENT_TYPES])]
-        if not 0 < len(found) <= MOST_EVENT_TYPES or filled["level"].has_nulls():
+        if set(filled["level"]) - set(levels):
             levels.insert(0, None)
         for level in levels:
             for statistic in ("count", "recent", "since_order", "days_since"):

@@ -150,7 +150,7 @@ class Surveyor:
         for column, type in layout.types.items():
             if column in layout.structure or type.kind == "text":
                 continue
-            if layout.role in ("events", "context") and type.kind != "number":
+            if (layout.role == "events" and type.kind != "number") or (layout.role, type.kind) == ("context", "date"):
                 continue
             if column not in kept and (reason := _doubt(column, type, layout.role)):
                 self.findings.append(left_out(layout, column, reason))

@@ -161,7 +161,12 @@ class _Intake:
             hours = (pl.lit(batch[table.hour]).cast(pl.Float64).clip(0, 24) * HOUR).cast(pl.Int64)
             rows = rows.with_columns(pl.col("time") + pl.when(pl.col("time") % DAY == 0).then(hours).otherwise(0))
         self.findings += unusable_rows(table, rows["time"].null_count(), table.time)
-        return rows.drop_nulls("time").group_by("time", *(key.name for key in keys)).mean().sort("time")
+        pooled = [
+            pl.col(name).min() if dtype == pl.String else pl.col(name).mean()
+            for name, dtype in rows.schema.items()
+            if name.startswith("x")
+        ]
+        return rows.drop_nulls("time").group_by("time", *(key.name for key in keys)).agg(pooled).sort("time")
 
 
 def _in_ledger_terms(batch: pl.DataFrame, table: Layout) -> pl.DataFrame:
