@@ -1,5 +1,8 @@
 """`model.score` and `churnlens score`: new customers scored, checked for drift and listed for contact."""
 
+import dataclasses
+import html
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,13 +21,12 @@ from churnlens.models.intake import Intake
 from churnlens.models.model import TrainedModel
 from churnlens.models.performance import outcomes_in, performance
 from churnlens.models.scores import score_all
-from churnlens.tables import find_id
+from churnlens.tables import find_id, write_outputs
 from churnlens.tables.spelling import LevelIndex
 from churnlens.wording import count, option, percent
 
 FORMATS = ("csv", "parquet")
-
-_ROWS_WRITTEN_AT_A_TIME = 1_000_000
+_STALE = ("scores.csv", "scores.parquet", "contacts.csv", "assignment.csv")
 
 
 class Scoring(JobResult):
@@ -50,32 +52,38 @@ class Scoring(JobResult):
         model, raw = _with_churn_named(intake.model, churned), intake.raw
         if model.churned is None and (goal.payoff or goal.line or goal.limits(1).keys() != {"default"}):
             raise OptionError(_no_list(model).message)
-        self._model, self._format = model, format
+        self._model, self._intake, self._format = model, intake, format
         value = goal.value_column and raw.find(goal.value_column, "value")
         self._id = raw.find(id, "id") if id is not None else _id_column(intake, value)
         self._scored = scored = score_all(intake)
         outcomes = outcomes_in(raw, model)
         self.drift = scored.drift
         self.performance = outcomes and performance(model.promise, outcomes, scored.probabilities)
-        self._ids = None if self._id is None else raw.read([self._id])[0]
         self._findings = [*scored.findings, *(outcomes.findings if outcomes else ()), *self._choices(id, churned)]
         self._list: ContactList | None = None
         self._gone = 0
         if model.churned is None:
             return
-        eligible = outcomes and _still_here(outcomes.gone, self._ids)
+        risks = scored.probabilities
+        if model.churned != model.positive:
+            model, risks = msgspec.structs.replace(model, scorer=model.scorer.recalibrated(0, -1)), 1 - risks
+        if goal.capacity == 0:
+            # Only the scores are wanted, so the IDs need never be held all at once.
+            ids = None if self._id is None else next(intake.cells(self._id)).clear()
+            empty = contacts_with_reasons(model, (), ids, risks[:0], None, goal, holdout, values=risks[:0])
+            self._list = dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
+            return
+        ids = None if self._id is None else raw.read([self._id])[0]
+        eligible = outcomes and _still_here(outcomes.gone, ids)
         self._gone = 0 if eligible is None else int(len(eligible) - eligible.sum())
         values = None
         if value:
             worth = raw.typed([value], {value: "number"})
             values = worth.frame.to_series()
             self._findings += [finding for finding in worth.findings if finding.code != "blank_numbers"]
-        risks = scored.probabilities
-        if model.churned != model.positive:
-            model, risks = msgspec.structs.replace(model, scorer=model.scorer.recalibrated(0, -1)), 1 - risks
         tables = intake.tables("Finding reasons")
         self._list = contacts_with_reasons(
-            model, tables, self._ids, risks, eligible, goal, holdout, exclude, seed, values=values
+            model, tables, ids, risks, eligible, goal, holdout, exclude, seed, values=values
         )
 
     @property
@@ -97,6 +105,21 @@ class Scoring(JobResult):
     def findings(self) -> tuple[Finding, ...]:
         parts = (self.performance, self.drift, self._list)
         return (*self._findings, *(finding for part in parts if part for finding in part.findings))
+
+    def write(self, folder: str | os.PathLike[str]) -> list[str]:
+        """Writes the files, all or none, and returns their names. An earlier run's scores and lists do not stay."""
+        files: dict[str, OutputFile] = {"results.json": self.results_json()}
+        files[f"scores.{self._format}"] = self._score_frames()
+        if self._list:
+            files |= {"contacts.csv": self.contacts, "assignment.csv": self.assignment}
+        write_outputs(folder, files, inputs=self.inputs, stale=_STALE)
+        return list(files)
+
+    def report(self) -> str:
+        raise OptionError("Scoring has no report: see its verdict, drift and results(), or the report of the fit.")
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{html.escape(line)}</p>" for line in self.verdict.splitlines())
 
     def _listed(self) -> ContactList:
         if self._list is None:
@@ -121,16 +144,16 @@ class Scoring(JobResult):
             yield Finding("churn_assumed", message, model.target)
 
     def _score_frames(self) -> Iterator[pl.DataFrame]:
-        scored = self._scored
-        ids = row_numbers(len(scored.notes)) if self._ids is None else self._ids
-        ids = ids.alias(f"{ids.name}_id") if ids.name in ("probability", "note") else ids
-        whole = pl.DataFrame([ids, pl.Series("probability", scored.probabilities), scored.notes])
-        for part in whole.iter_slices(_ROWS_WRITTEN_AT_A_TIME):
-            yield part.with_columns(pl.col("note").cast(pl.String))
-
-    def _files(self) -> Mapping[str, OutputFile]:
-        lists = {"contacts.csv": self.contacts, "assignment.csv": self.assignment} if self._list else {}
-        return {f"scores.{self._format}": self._score_frames(), **lists}
+        scored, start = self._scored, 0
+        for ids in [row_numbers(len(scored.notes))] if self._id is None else self._intake.cells(self._id):
+            rows = slice(start, start := start + len(ids))
+            yield pl.DataFrame(
+                {
+                    f"{ids.name}_id" if ids.name in ("probability", "note") else ids.name: ids,
+                    "probability": scored.probabilities[rows],
+                    "note": scored.notes[rows].cast(pl.String),
+                }
+            )
 
     def _sections(self) -> Mapping[str, Any]:
         model, scored = self._model, self._scored

@@ -15,7 +15,8 @@ from churnlens.tables import RawTable, ReadOptions, Source, Table, open_table
 from churnlens.tables.raw import reading
 from churnlens.wording import count
 
-CELLS_IN_A_BATCH = 5_000_000
+CELLS_IN_A_BATCH = 4_000_000
+_ROWS_OF_ONE_COLUMN = 1_000_000
 
 
 def is_one_customer(new: object) -> bool:
@@ -30,6 +31,10 @@ class Intake:
 
     def __init__(self, model: TrainedModel, new: Source, options: Mapping[str, Any]) -> None:
         source = {name: [value] for name, value in new.items()} if is_one_customer(new) else new
+        if isinstance(source, pl.LazyFrame):
+            # A query need not give its rows in the same order twice, and IDs are read apart from the other columns.
+            with reading("the table"):
+                source = source.collect()
         self.model = model
         self.raw: RawTable = open_table(source, ReadOptions(**options))
 
@@ -52,6 +57,14 @@ class Intake:
             yield from steps(self.raw.batches(self.model.types, size), description, -(-self.rows // size))
         else:
             yield self.table
+
+    def cells(self, column: str) -> Iterator[pl.Series]:
+        """One column as it came, likewise in pieces."""
+        if not isinstance(self.raw.cells, pl.LazyFrame):
+            yield self.raw.read([column])[0]
+            return
+        for start in range(0, self.rows, _ROWS_OF_ONE_COLUMN):
+            yield replace(self.raw, cells=self.raw.cells.slice(start, _ROWS_OF_ONE_COLUMN)).read([column])[0]
 
 
 def merged_findings(batches: Iterable[Sequence[Finding]]) -> list[Finding]:

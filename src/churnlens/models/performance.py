@@ -87,6 +87,7 @@ class Performance(Record):
     promised_brier: float
     promised_event_rate: float
     worse_than_promised: bool
+    better_than_promised: bool
     miscalibrated: bool
 
     @property
@@ -95,8 +96,8 @@ class Performance(Record):
         if not math.isnan(self.auc_low):
             ranking += f" ({self.auc_low:.3f} to {self.auc_high:.3f})"
         if not math.isnan(self.promised_auc):
-            relation = "clearly below" if self.worse_than_promised else "against"
-            ranking += f", {relation} the {self.promised_auc:.3f} promised"
+            way = "below" if self.worse_than_promised else "above" if self.better_than_promised else None
+            ranking += f", {f'clearly {way}' if way else 'against'} the {self.promised_auc:.3f} promised"
         fit = self.calibration
         rates = f"The model expected a rate of {percent(fit.mean_score)}, and it was {percent(fit.observed_rate)}"
         if self.miscalibrated:
@@ -128,23 +129,27 @@ def performance(promise: Promise | None, outcomes: Outcomes, scores: Floats) -> 
     area, fit = judged.auc_interval(), judged.calibration()
     figures = (promise.auc, promise.auc_low, promise.brier, promise.event_rate) if promise else (None,) * 4
     auc, auc_low, brier, rate = (math.nan if figure is None else figure for figure in figures)
-    # The limit that is not clipped at 1 gives each standard error.
-    error = math.hypot(area.estimate - area.low, 0 if math.isnan(auc_low) else auc - auc_low) / Z
-    fall = auc - area.estimate
-    worse = fall >= _NOTICEABLE_AUC and fall > _BEYOND_CHANCE * error
+    # The limit that is not clipped at 1 shows how far each interval reaches.
+    reach = math.hypot(area.estimate - area.low, 0 if math.isnan(auc_low) else auc - auc_low)
+    gain = area.estimate - auc
+    differs = _is_off(gain, reach, _NOTICEABLE_AUC)
+    better = differs and gain > 0
     shifted = _is_off(fit.in_the_large, fit.in_the_large_high - fit.in_the_large, _NOTICEABLE_LOG_ODDS)
+    # On its own training rows a model looks both better than promised and too timid, which is no reason to refit.
+    tilted = _is_tilted(fit) and not (better and fit.slope > 1)
     return Performance(
-        len(rows),
-        area.estimate,
-        area.low,
-        area.high,
-        judged.brier,
-        fit,
-        auc,
-        brier,
-        rate,
-        worse,
-        shifted or _is_tilted(fit),
+        rows=len(rows),
+        auc=area.estimate,
+        auc_low=area.low,
+        auc_high=area.high,
+        brier=judged.brier,
+        calibration=fit,
+        promised_auc=auc,
+        promised_brier=brier,
+        promised_event_rate=rate,
+        worse_than_promised=differs and gain < 0,
+        better_than_promised=better,
+        miscalibrated=shifted or tilted,
     )
 
 

@@ -50,7 +50,7 @@ def profile_of(
     def described(values: NDArray[Any], levels: int) -> Distribution:
         return distribution(values, _edges(values, weights) if values.dtype.kind == "f" else (), levels, weights)
 
-    rows = len(scores) if weights is None else float(weights.sum())
+    rows = float(len(scores) if weights is None else weights.sum())
     summaries = {name: described(columns[name], len(column.levels)) for name, column in types.items()}
     return Profile(rows, summaries, described(scores, 0), incomplete)
 

@@ -124,7 +124,7 @@ class _Guesses:
                     f"Column {name!r} is blank in {some}, scored as training's blanks were or, if it had too few, as "
                     f"the typical customer. {marked}"
                 )
-                yield Finding("blanks_filled", message, name, details={"rows": rows})
+                yield Finding("blanks_scored", message, name, details={"rows": rows})
             else:
                 message = f"The term {name!r} has no finite value in {some}, scored with its median. {marked}"
                 yield Finding("term_undefined", message, name, "warning", {"rows": rows})
