@@ -7,13 +7,13 @@ from churnlens.errors import ChurnlensError
 from churnlens.version import __version__
 
 if TYPE_CHECKING:
-    from churnlens.api.table_study import study
     from churnlens.api.campaign import campaign
     from churnlens.api.evaluation import compare, evaluate
     from churnlens.api.logistic import logistic
     from churnlens.api.model import load
     from churnlens.api.order_log import OrderLog
     from churnlens.api.survival import survival
+    from churnlens.api.table_study import study
     from churnlens.evaluation import Payoff
     from churnlens.findings import Finding
 
@@ -36,12 +36,13 @@ __all__ = [
     "Finding",
     "OrderLog",
     "Payoff",
-    "__version__", "study",
+    "__version__",
     "campaign",
     "compare",
     "evaluate",
     "load",
     "logistic",
+    "study",
     "survival",
 ]
 

@@ -1,5 +1,6 @@
 """The command line's entry point. Commands import the library only when they run, so that --help is instant."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -38,6 +39,9 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command and exits: 0 when done, 2 on bad input or usage."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run
+            stream.reconfigure(errors="backslashreplace")
     try:
         with output.on_terminal(arguments):
             app(arguments, prog_name="churnlens")

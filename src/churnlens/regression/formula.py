@@ -108,7 +108,8 @@ def _expand(right: str, text: str) -> list[list[str]]:
     parser = DefaultFormulaParser(feature_flags=set())
     right = " ".join(right.split())
     try:
-        _refuse_explosion(parser.get_ast(right))
+        if re.search("[*:/%]", right):
+            _refuse_explosion(parser.get_ast(right))
         terms: Any = parser.get_terms(right)
         codes = [[factor.expr for factor in term.factors] for term in terms.root]
     except LimitError:

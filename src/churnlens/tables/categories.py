@@ -63,6 +63,11 @@ def encode(values: pl.Series, likely: Sequence[str] = ()) -> Encoded | None:
 
 
 def _encode_codes(values: pl.Series) -> Encoded | None:
+    if isinstance(values.dtype, pl.Enum) and 0 < len(known := values.dtype.categories.to_list()) <= MAX_LEVELS:
+        codes = values.to_physical()
+        uses = np.bincount((codes.drop_nulls() if codes.has_nulls() else codes).to_numpy(), minlength=len(known))
+        if uses.all():
+            return Encoded(known, values)
     distinct = values.unique().drop_nulls()
     if len(distinct) > MAX_LEVELS:
         return None

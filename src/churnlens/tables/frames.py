@@ -72,9 +72,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if getattr(dtype, "tz", None) is not None:
         return _from_numpy(column.array.tz_convert(None).to_numpy())
     if dtype.name == "category":
-        labels = to_series(dtype.categories).cast(pl.String)
-        codes = pl.Series(column.array.codes)
-        return labels.cast(pl.Enum(labels.unique().sort())).gather(codes.set(codes < 0, None))
+        labels = to_series(dtype.categories).cast(pl.String).to_list()
+        # pandas codes a blank as -1, which picks the None at the end.
+        return pl.Series([*labels, None], dtype=pl.Enum(sorted(set(labels) - {None})))[column.array.codes]
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
         filled = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0))
         return filled.set(pl.Series(np.asarray(column.isna())), None)
