@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import churnlens as cl
 from churnlens import history
 from churnlens.errors import DataError, OptionError
-from churnlens.history.paths import _benjamini_hochberg, _Comparison
+from churnlens.history.paths import _Comparison
 from tests.support import CASES, public
 
 
@@ -147,15 +147,12 @@ def test_paths_use_nothing_after_the_last_cutoff(company, delivery):
 
 def test_path_statistics_agree_with_statsmodels():
     from statsmodels.stats.contingency_tables import StratifiedTable
-    from statsmodels.stats.multitest import multipletests
 
     random = np.random.default_rng(0)
     strata, has = random.integers(4, size=500), random.random(500) < 0.3
     events = random.random(500) < 0.1 * (1 + strata + has)
     test = StratifiedTable.from_data(0, 1, 2, np.column_stack([has, events, strata])).test_null_odds(correction=True)
     assert _Comparison(strata, events).p_value(has) == pytest.approx(test.pvalue)
-    p_values = random.random(50) ** 3
-    assert_allclose(_benjamini_hochberg(p_values), multipletests(p_values, method="fdr_bh")[1])
 
 
 def test_the_flow_loses_nobody(delivery):

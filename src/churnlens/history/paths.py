@@ -48,6 +48,8 @@ class Paths(Record):
 
 
 def find_paths(log: LocalLog, recipe: Recipe) -> Paths:
+    from churnlens.regression.diagnostics.one_column_tests import benjamini_hochberg
+
     people, share = _each_customer_once(log, recipe.population), log.sample_share
     if people.height > _MOST_CUSTOMERS:
         share *= _MOST_CUSTOMERS / people.height
@@ -63,7 +65,7 @@ def find_paths(log: LocalLog, recipe: Recipe) -> Paths:
     comparison = _Comparison(people["stratum"].to_numpy(), people["churned"].to_numpy())
     paths = list(taken)
     p_values = np.array([comparison.p_value(taken[path]) for path in paths])
-    adjusted = _benjamini_hochberg(p_values)
+    adjusted = benjamini_hochberg(p_values)
     rows: list[tuple[Any, ...]] = []
     for position in np.argsort(p_values, kind="stable"):
         path, has = paths[position], taken[paths[position]]
@@ -154,10 +156,3 @@ class _Comparison:
         variance = (with_path * (n - with_path) * events * (n - events) / (n * n * np.maximum(n - 1, 1))).sum()
         excess = abs((own[:, 1] - with_path * events / n).sum())
         return float(chdtrc(1, max(excess - 0.5, 0) ** 2 / variance)) if variance else 1.0
-
-
-def _benjamini_hochberg(p_values: Floats) -> Floats:
-    order = np.argsort(p_values)[::-1]
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum.accumulate(p_values[order] * len(order) / np.arange(len(order), 0, -1))
-    return adjusted
