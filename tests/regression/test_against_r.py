@@ -28,8 +28,10 @@ def test_goodness_of_fit(case):
         "link": (link["z"], 0, link["p"]),
     }
     assert set(ours) == set(expected)
-    for name, figures in expected.items():
-        assert ours[name] == approx(figures, rel=1e-8, abs=0), name
+    for name, (statistic, df, p_value) in expected.items():
+        assert ours[name][:2] == approx((statistic, df), rel=1e-8), name
+        # A relative error in z is z² times as large in its p-value.
+        assert ours[name][2] == approx(p_value, rel=1e-8 * (1 if df else max(statistic**2, 1)), abs=0), name
 
 
 @pytest.mark.parametrize("case", CASES)

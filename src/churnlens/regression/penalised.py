@@ -60,7 +60,7 @@ def _cross_validated(design: Design, shares: Floats, mix: float, grid: Floats) -
 def _held_out_shares(sample: Sample, seed: int) -> Floats:
     """For each fold, the share of each row that it holds. Clusters stay whole; a row that counts many is split."""
     rng = np.random.default_rng(seed)
-    if sample.clusters is not None:
+    if sample.clusters is not None and (sample.cluster_count or 0) >= FOLDS:
         _, clusters = np.unique(sample.clusters, return_inverse=True)
         folds = rng.permutation(clusters.max() + 1)[clusters] % FOLDS
     elif sample.weights is not None and not sample.has_sampling_weights:

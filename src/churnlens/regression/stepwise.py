@@ -18,6 +18,7 @@ from churnlens.solver.submodels import Submodels
 # A move is fitted only if it could win were its Wald or score statistic wrong by this factor.
 _DOUBT = 2.0
 _LEAST_GAIN = 1e-7
+_UNKNOWN = 1e300
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,11 +81,14 @@ def _moves(
                 yield _Move(-math.inf, int(term), free)
                 return
         elif len(lost) and len(gained):  # collinear columns change places, so there is no cheap estimate
-            yield _Move(change if kept[term] else -1e300, int(term), free)
+            yield _Move(change if kept[term] else -_UNKNOWN, int(term), free)
         elif kept[term]:
             wald = fit.point[lost] @ solve(covariance[np.ix_(lost, lost)], fit.point[lost])
             yield _Move(change + float(wald) / _DOUBT, int(term), free)
         else:
             across = fit.information[gained]
-            score = gradient[gained] @ solve(across[:, gained] - across @ covariance @ across.T, gradient[gained])
+            net = across[:, gained] - across @ covariance @ across.T
+            # Under separation nothing but rounding may be left of the information.
+            usable = np.linalg.eigvalsh(net)[0] > 1e-9 * across[:, gained].trace()
+            score = gradient[gained] @ solve(net, gradient[gained]) if usable else _UNKNOWN
             yield _Move(change - float(score) * _DOUBT, int(term), free)

@@ -100,6 +100,8 @@ def summarise(regression: Regression, outcome: Outcome, findings: Sequence[Findi
 def _cell(key: str, value: float) -> str:
     if key == "p_value":
         return "<1e-300" if value < 1e-300 else number(value, 2)
+    if key in ("odds_ratio", "low", "high") and 0 < abs(value - 1) < 0.01:  # as for a column in large units
+        return f"{value:.{min(1 - math.floor(math.log10(abs(value - 1))), 9)}f}"
     return f"{value:z.2f}" if key == "z" and math.isfinite(value) else number(value)
 
 

@@ -45,7 +45,9 @@ def firth(rows: Sweeper, columns: Bools) -> Fit:
     """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones."""
     with single_blas_thread():
         objective = partial(firth_sweep, rows, columns)
-        peak = maximise(objective, _start(rows, columns), columns, _PRECISION * rows.totals.weight, exact=False)
+        peak = maximise(
+            objective, _start(rows, columns), columns, _PRECISION * rows.totals.weight, exact=False, overstated=True
+        )
         value, _, information = rows.sweep(peak.point, True)
     assert information is not None
     return Fit(rows.layout, peak.point, columns, value, information, peak.status)

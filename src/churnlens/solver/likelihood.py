@@ -29,7 +29,8 @@ class Fit:
 
     @cached_property
     def point_covariance(self) -> Floats:
-        return inverse(self.information, self.free)
+        with single_blas_thread():  # so that the last digits do not depend on who asks first
+            return inverse(self.information, self.free)
 
     @cached_property
     def coefficients(self) -> Floats:

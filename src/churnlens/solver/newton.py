@@ -1,5 +1,6 @@
 """Newton's method for a smooth objective that is dear to evaluate and dearer to differentiate twice."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -16,6 +17,9 @@ Status: TypeAlias = Literal["converged", "separated", "stalled"]
 _MOST_STEPS = 200
 _MOST_SHORTENINGS = 60
 _ROUNDING = 1e-13
+# With huge log-odds or a determinant in it, a value can be this much out while its gradient is still good.
+_WORST_ROUNDING = 1e-8
+_SECANTS = 4
 # A borrowed curvature is kept for as long as each step cuts the decrement to this share.
 _GOOD_PROGRESS = 0.1
 
@@ -37,6 +41,7 @@ def maximise(
     *,
     curvature: Floats | None = None,
     exact: bool = True,
+    overstated: bool = False,
     first: Sweep | None = None,
     runs_away: Callable[[Floats, float], bool] | None = None,
 ) -> Peak:
@@ -44,26 +49,34 @@ def maximise(
 
     A `curvature` from a sample or a neighbouring fit stands in for the Hessian, with BFGS updates, while it makes good
     progress. With `exact`, the curvature returned is the objective's own at the peak. `first` is the sweep at `start`,
-    if the caller has it. `runs_away(step, decrement)` says whether the peak lies at infinity.
+    if the caller has it. `runs_away(step, decrement)` says whether the peak lies at infinity. With
+    `overstated`, the objective's own curvature is too great in some directions, which the last few steps correct.
     """
     point = start
     here = first or objective(point, curvature is None)
     earlier = np.inf
     status: Status = "stalled"
+    secants: deque[tuple[Floats, Floats]] = deque(maxlen=_SECANTS)
     for _ in range(_MOST_STEPS):
         fresh = here.curvature is not None
         curvature = here.curvature if fresh else curvature
         assert curvature is not None
+        for moved_by, fall in secants if fresh and overstated else ():
+            if fall @ moved_by < moved_by @ curvature @ moved_by:
+                curvature = bfgs(curvature, moved_by, fall)
         step = np.zeros_like(point)
         step[free] = solve(submatrix(curvature, free), here.gradient[free]) if free.any() else 0
         decrement = float(here.gradient @ step)
         if fresh and runs_away and runs_away(step, decrement):
             status = "separated"
             break
-        at_rounding_floor = fresh and earlier <= decrement <= _ROUNDING * abs(here.value)
-        if (decrement <= tolerance or at_rounding_floor) and (fresh or not exact):
-            return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
         progress = decrement / earlier
+        # One extreme value makes the decrement tiny while the steps creep steadily on. Rounding has no direction.
+        creeping = progress > _GOOD_PROGRESS and here.gradient @ secants[-1][0] > 0 if secants else False
+        at_rounding_floor = fresh and not creeping and earlier <= decrement <= _ROUNDING * abs(here.value)
+        settled = decrement <= tolerance and not (creeping and runs_away)
+        if (settled or at_rounding_floor) and (fresh or not exact):
+            return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
         about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance
         wants_curvature = progress > _GOOD_PROGRESS or (exact and about_to_finish)
         moved = advance(objective, point, here.value, step, decrement, wants_curvature)
@@ -73,8 +86,9 @@ def maximise(
             here = objective(point, True)
             continue
         reached, there = moved
+        secants.append((reached - point, here.gradient - there.gradient))
         if there.curvature is None:
-            curvature = bfgs(curvature, reached - point, here.gradient - there.gradient)
+            curvature = bfgs(curvature, *secants[-1])
         point, here, earlier = reached, there, max(decrement, 1e-300)
     assert curvature is not None
     return Peak(point, here.value, curvature, status, step)
@@ -88,7 +102,10 @@ def advance(
     for _ in range(_MOST_SHORTENINGS):
         there = objective(point + length * step, curvature)
         rise = there.value - value
-        if rise >= 1e-4 * length * decrement - _ROUNDING * abs(value):
+        too_fine = max(decrement, abs(rise)) < _WORST_ROUNDING * max(abs(value), 1)
+        if rise >= 1e-4 * length * decrement - _ROUNDING * abs(value) or (
+            too_fine and there.gradient @ step > -decrement
+        ):
             return point + length * step, there
         parabola_peak = length * decrement / (2 * (length * decrement - rise)) if np.isfinite(rise) else 0
         length *= min(max(parabola_peak, 0.1), 0.5)

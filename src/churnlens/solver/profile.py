@@ -94,6 +94,16 @@ class _Held:
             start = start.copy()
             start[self.pivots] = at
             borrowed = None if self._profile.rugged else self._curvature
-            peaks.append(maximise(self.objective, start, self._moving, _TOLERANCE, curvature=borrowed, exact=False))
+            peaks.append(
+                maximise(
+                    self.objective,
+                    start,
+                    self._moving,
+                    _TOLERANCE,
+                    curvature=borrowed,
+                    exact=False,
+                    overstated=self._profile.rugged,
+                )
+            )
         best = max(peaks, key=lambda peak: peak.value)
         return best.point, best.value

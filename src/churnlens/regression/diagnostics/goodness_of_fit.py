@@ -47,7 +47,7 @@ def why_form_is_untestable(regression: Regression) -> str | None:
     if regression.no_likelihood:
         return f"Does not apply to {regression.no_likelihood}."
     if regression.separated and regression.fit.information[0, 0] < _FIRTH_INFORMATION * regression.fit.free.sum():
-        return "Does not apply to Firth's fit of so few rows that are not separated."
+        return "Does not apply to Firth's fit unless the separated rows are a small part of a large table."
     return "Does not apply to a single cluster." if regression.sample.cluster_count == 1 else None
 
 
