@@ -6,10 +6,25 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from churnlens.cli.main import main
 from tests.support import require
+
+
+@pytest.fixture
+def churnlens(capsys):
+    """Runs the command line in this process, and gives its exit status and what it printed."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code, out=out, err=err)
+
+    return run
 
 
 def _postgres_programs():

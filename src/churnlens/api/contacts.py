@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from churnlens.action import DEFAULT_HOLDOUT, ContactList, contact_list, read_ids
+from churnlens.action.identity import keys_of
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.errors import OptionError
 from churnlens.evaluation import Goal
@@ -24,6 +25,14 @@ _CELLS_AT_A_TIME = 500_000
 def row_numbers(rows: int) -> pl.Series:
     """What stands in for IDs in a table without them."""
     return pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True).alias("row")
+
+
+def still_here(gone: Bools, ids: pl.Series | None) -> Bools:
+    """A customer with several rows has left if any of them says so."""
+    if ids is None or not gone.any():
+        return ~gone
+    keys = keys_of(ids)
+    return ~(gone | keys.is_in(keys.filter(gone).implode()).fill_null(False).to_numpy())
 
 
 def contacts_with_reasons(
@@ -59,6 +68,7 @@ def contacts_with_reasons(
         ids, probabilities = ids.gather(rows), probabilities[rows]
         values = None if values is None else np.asarray(values)[rows]
     unwanted = None if exclude is None else read_ids(exclude, ids.name)
+    ids = ids.alias(f"{ids.name}_id") if ids.name in REASON_COLUMNS else ids
     listed = contact_list(ids, probabilities, goal, values=values, holdout=holdout, exclude=unwanted, seed=seed)
     positions = listed.rows if rows is None else rows[listed.rows]
     order = np.argsort(positions)

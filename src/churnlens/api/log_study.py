@@ -23,7 +23,7 @@ from churnlens.evaluation import Goal
 from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.history import Log, Plan, Recipe
-from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe
+from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe, goal_with_margin
 from churnlens.models.model import trained_model
 from churnlens.models.scorer import probabilities
 from churnlens.regression.options import FitOptions
@@ -54,7 +54,7 @@ def study_log(
     fitting = FitOptions(**taken_from(options, FitOptions), seed=seed)
     kind = model_kind(model, None, fitting)
     margin = None if margin is None else fraction(margin, "margin")
-    goal = _goal(options, margin, findings)
+    goal = goal_with_margin(options, margin, findings)
     layout = log.tables[0]
     if margin and not layout.has_money:
         raise OptionError(f"{option('margin')} needs the orders' amounts. Name their column with {option('amount')}.")
@@ -133,21 +133,6 @@ def study_log(
     pool = Pool(current, today[id_column], risks, None, who, partial(value_column, raw))
     fitted = found.trained.regression
     return Study(subject, found, trained, lambda: fitted or fit_linear(sample, method), pool, scores, listing)
-
-
-def _goal(options: dict[str, Any], margin: float | None, findings: list[Finding]) -> Goal:
-    """The margin on expected spend stands in for a value. Spend alone does not: revenue is not profit."""
-    priced = all(options.get(name) is not None for name in ("offer_cost", "save_rate"))
-    if priced and options.get("value") is None and options.get("payoff") is None:
-        if margin:
-            options["value"] = MARGIN_VALUE
-            return Goal.of(**options)
-        message = (
-            f"No payoff is claimed, as a customer's value is unknown. Give {option('margin')} or {option('value')}."
-        )
-        findings.append(Finding("no_margin", message, severity="warning"))
-        options = options | {"save_rate": None} | ({} if options.get("budget") is not None else {"offer_cost": None})
-    return Goal.of(**options)
 
 
 def _kept(recipe: Recipe) -> list[str]:

@@ -1,5 +1,6 @@
 """The one interface of every kind of model."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,21 +8,25 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from churnlens.action import DEFAULT_HOLDOUT
 from churnlens.api.scoring import Scoring
 from churnlens.arrays import Floats
-from churnlens.errors import ModelFileError
+from churnlens.errors import ModelFileError, OptionError
 from churnlens.evaluation import Goal, Payoff
+from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.models.drift import Drift
 from churnlens.models.file import model_file, model_json, read_model
 from churnlens.models.intake import Intake, is_one_customer
+from churnlens.models.log_recipe import goal_with_margin
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
 from churnlens.models.scorer import ModelKind, block_logits, probabilities, to_probability
 from churnlens.models.scores import score_all
 from churnlens.tables import Source, conform_record, write_file
+from churnlens.wording import option
 
 
 class Model:
@@ -92,6 +97,7 @@ class Model:
         value: Any = None,
         offer_cost: float | None = None,
         save_rate: float | str | None = None,
+        margin: float | str | None = None,
         capacity: float | str | None = None,
         budget: float | None = None,
         threshold: float | None = None,
@@ -102,17 +108,20 @@ class Model:
         seed: int = 0,
         **reading: Any,
     ) -> Scoring:
-        """What `churnlens score` does. The result has .scores, .contacts, .assignment, .drift and .write(folder)."""
-        goal = Goal.of(
-            payoff,
-            value=value,
-            offer_cost=offer_cost,
-            save_rate=save_rate,
-            capacity=capacity,
-            budget=budget,
-            threshold=threshold,
-        )
-        intake = Intake(self._trained, new, reading)
+        """What `churnlens score` does. The result has .scores, .contacts, .assignment, .drift and .write(folder).
+
+        For a model of an order log, `new` is a newer log, with events=, context= and customers= as in training.
+        """
+        trained, findings = self._trained, list[Finding]()
+        terms: dict[str, Any] = {"payoff": payoff, "value": value, "offer_cost": offer_cost, "save_rate": save_rate}
+        terms |= {"capacity": capacity, "budget": budget, "threshold": threshold}
+        if margin is not None:
+            if not (trained.log and trained.log.spend):
+                raise OptionError(f"{option('margin')} needs a model of an order log with amounts.")
+            trained = replace(trained, log=replace(trained.log, margin=fraction(margin, "margin") or None))
+        goal = goal_with_margin(terms, trained.log.margin, findings) if trained.log else Goal.of(**terms)
+        intake = Intake(trained, new, reading)
+        intake.raw = dataclasses.replace(intake.raw, findings=(*intake.raw.findings, *findings))
         scoring = Scoring(
             intake, goal, id=id, churned=churned, holdout=holdout, exclude=exclude, seed=seed, format=format
         )

@@ -10,10 +10,8 @@ import msgspec
 import polars as pl
 
 from churnlens.action import ContactList, holdout_share
-from churnlens.action.identity import keys_of
-from churnlens.api.contacts import contacts_with_reasons, row_numbers
+from churnlens.api.contacts import contacts_with_reasons, row_numbers, still_here
 from churnlens.api.outputs import JobResult, OutputFile
-from churnlens.arrays import Bools
 from churnlens.errors import OptionError
 from churnlens.evaluation import Goal
 from churnlens.findings import Finding
@@ -74,7 +72,7 @@ class Scoring(JobResult):
             self._list = dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
             return
         ids = None if self._id is None else raw.read([self._id])[0]
-        eligible = outcomes and _still_here(outcomes.gone, ids)
+        eligible = outcomes and still_here(outcomes.gone, ids)
         self._gone = 0 if eligible is None else int(len(eligible) - eligible.sum())
         values = None
         if value:
@@ -210,11 +208,3 @@ def _id_column(intake: Intake, value: str | None) -> str | None:
     if model.id is not None and raw.has(model.id):
         return raw.find(model.id)
     return find_id(raw, ignoring=[*model.types, model.target, *([value] if value else [])])
-
-
-def _still_here(gone: Bools, ids: pl.Series | None) -> Bools:
-    """A customer with several rows has left if any of them says so."""
-    if ids is None or not gone.any():
-        return ~gone
-    keys = keys_of(ids)
-    return ~(gone | keys.is_in(keys.filter(gone).implode()).fill_null(False).to_numpy())

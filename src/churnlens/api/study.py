@@ -231,6 +231,6 @@ class Study(JobResult):
                 "question": f"Was each of {listing(top)} known before the customer left?" if top else None,
             },
             "mistakes": found.mistakes(),
-            "linear": checkup(self._regression),
+            "linear": checkup(self._regression, outcome.column),
             **subject.sections(),
         }

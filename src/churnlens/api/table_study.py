@@ -22,8 +22,7 @@ from churnlens.analysis.ladder import one_column_candidate
 from churnlens.analysis.one_column import best_column
 from churnlens.analysis.training import Method, fit_linear, model_kind
 from churnlens.analysis.validation import Validation
-from churnlens.api.contacts import row_numbers
-from churnlens.api.scoring import _still_here as still_here
+from churnlens.api.contacts import row_numbers, still_here
 from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
 from churnlens.arrays import Floats, take
 from churnlens.errors import ColumnError, OptionError

@@ -1,13 +1,14 @@
 """`churnlens campaign`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from churnlens.cli import options
+from churnlens.cli import groups, options
 from churnlens.cli.output import expect_report, finish
 
 
+@groups.taking(groups.reading)
 def campaign(
     results: Annotated[str, Argument(metavar="TABLE", help="A row for each customer, such as assignment.csv.")],
     outcome: Annotated[str, Option(metavar="COL", help="The column that says what happened.")],
@@ -22,12 +23,7 @@ def campaign(
     offer_cost: options.OfferCost = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
-    query: options.Query = None,
+    **reading: Any,
 ) -> None:
     """Measure what a campaign changed and earned, against its control group."""
     expect_report(out)
@@ -45,11 +41,6 @@ def campaign(
         score=score,
         value=value,
         offer_cost=offer_cost,
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        date_format=date_format,
-        decimal=decimal,
-        query=query,
+        **reading,
     )
     finish(result, out, as_json)

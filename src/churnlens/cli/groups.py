@@ -92,13 +92,14 @@ def side_tables(
 ) -> None: ...
 
 
-def names(group: Callable[..., None]) -> list[str]:
-    return list(inspect.signature(group).parameters)
+def taken(shared: dict[str, Any], group: Callable[..., None]) -> dict[str, Any]:
+    """Removes one group's options from `shared`, and returns them."""
+    return {name: shared.pop(name) for name in inspect.signature(group).parameters}
 
 
 def side_arguments(shared: dict[str, Any]) -> dict[str, Any]:
     """Takes the options of `side_tables` out of `shared`, as the library wants them."""
-    sides = {name: shared.pop(name) for name in names(side_tables)}
+    sides = taken(shared, side_tables)
     for role in ("events", "context"):
         pairs = [_named(given) for given in sides[role]]
         if len(dict(pairs)) < len(pairs):

@@ -21,6 +21,9 @@ Query = Annotated[str | None, Option(metavar="SQL", help="The SELECT to run, whe
 Value = Annotated[str | None, Option(metavar="N|COL", help="What keeping a customer is worth: a number or a column.")]
 OfferCost = Annotated[float | None, Option(metavar="N", help="What contacting one customer costs.")]
 SaveRate = Annotated[str | None, Option(metavar="R", help="The share of contacted churners who then stay: 0.3 or 30%.")]
+Margin = Annotated[
+    str | None, Option(metavar="R", help="For a log: profit as a share of spend. Times expected spend, it is --value.")
+]
 PayoffMatrix = Annotated[
     str | None, Option("--payoff", metavar="tp=..,fp=..,fn=..,tn=..", help="What each of the four outcomes is worth.")
 ]

@@ -20,9 +20,7 @@ def _log(
         str | None, Option(metavar="90d", help="How lately a customer must have ordered; else one window.")
     ] = None,
     order_numbers: Annotated[str | None, Option(metavar="2-6", help="Only customers at these order numbers.")] = None,
-    margin: Annotated[
-        str | None, Option(metavar="R", help="Profit as a share of spend. Times expected spend, it is --value.")
-    ] = None,
+    margin: options.Margin = None,
 ) -> None: ...
 
 
@@ -50,7 +48,7 @@ def orders(
     from churnlens.tables import check_destination
 
     sides = groups.side_arguments(shared)
-    opening = {name: shared.pop(name) for name in (*_OF_THE_LOG, *groups.names(groups.reading))}
+    opening = {name: shared.pop(name) for name in _OF_THE_LOG} | groups.taken(shared, groups.reading)
     if out is not None:
         check_destination(out, OUTPUT_NAMES, [data, shared["exclude"], sides["customers"]])
     finish(OrderLog(data, id, time, **opening, **sides).study(**shared), out, as_json)

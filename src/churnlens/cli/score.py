@@ -1,70 +1,35 @@
 """`churnlens score`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from churnlens.cli import options
+from churnlens.cli import groups, options
 from churnlens.cli.output import finish
 
-Holdout = Annotated[str, Option(metavar="P%", help="The share of the list kept back as a control group.")]
-Exclude = Annotated[str | None, Option(metavar="FILE", help="A file of the IDs that must not be listed.")]
 
-
+@groups.taking(groups.money, groups.contact_list, groups.side_tables, groups.reading)
 def score(
     model: Annotated[str, Argument(metavar="MODEL", help="A model.json, or the folder that holds one.")],
-    data: Annotated[str, Argument(metavar="TABLE", help="The customers to score, with the model's columns.")],
+    data: Annotated[str, Argument(metavar="TABLE", help="The customers to score, or a newer order log.")],
     id: options.Id = None,
-    value: options.Value = None,
-    offer_cost: options.OfferCost = None,
-    save_rate: options.SaveRate = None,
-    payoff: options.PayoffMatrix = None,
-    capacity: options.Capacity = None,
-    budget: options.Budget = None,
-    threshold: options.Threshold = None,
-    holdout: Holdout = "10%",
-    exclude: Exclude = None,
     churned: Annotated[
         str | None, Option(metavar="VALUE", help="The outcome that means leaving, if the model does not say.")
     ] = None,
     format: Annotated[str, Option(metavar="csv|parquet", help="The format of the file of scores.")] = "csv",
-    seed: options.Seed = 0,
+    margin: options.Margin = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    date_format: options.DateFormat = None,
-    decimal: options.Decimal = None,
-    query: options.Query = None,
+    **shared: Any,
 ) -> None:
     """Score new customers, check them for drift, and list whom to contact."""
     from churnlens.api.model import load
     from churnlens.tables import check_destination
 
+    sides = groups.side_arguments(shared)
     if out is not None:
         names = ["results.json", f"scores.{format}", "contacts.csv", "assignment.csv"]
-        check_destination(out, names, [model, data, exclude])
-    scoring = load(model).score(
-        data,
-        payoff,
-        id=id,
-        value=value,
-        offer_cost=offer_cost,
-        save_rate=save_rate,
-        capacity=capacity,
-        budget=budget,
-        threshold=threshold,
-        holdout=holdout,
-        exclude=exclude,
-        churned=churned,
-        format=format,
-        seed=seed,
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        date_format=date_format,
-        decimal=decimal,
-        query=query,
+        check_destination(out, names, [model, data, shared["exclude"]])
+    finish(
+        load(model).score(data, id=id, churned=churned, format=format, margin=margin, **shared, **sides), out, as_json
     )
-    finish(scoring, out, as_json)

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from churnlens.errors import OptionError
 from churnlens.findings import Finding
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
 from churnlens.tables import RawTable, ReadOptions, Source, Table, open_table
 from churnlens.tables.raw import reading
-from churnlens.wording import count
+from churnlens.wording import count, option
 
+SIDE_OPTIONS = ("events", "context", "customers", "observed_until")
 CELLS_IN_A_BATCH = 4_000_000
 _ROWS_OF_ONE_COLUMN = 1_000_000
 
@@ -36,7 +38,18 @@ class Intake:
             with reading("the table"):
                 source = source.collect()
         self.model = model
-        self.raw: RawTable = open_table(source, ReadOptions(**options))
+        sides = {name: options[name] for name in SIDE_OPTIONS if options.get(name) is not None}
+        how = ReadOptions(**{name: given for name, given in options.items() if name not in SIDE_OPTIONS})
+        self.raw: RawTable = open_table(source, how)
+        if model.log and (sides or not all(map(self.raw.has, model.types))):  # a log, and not its snapshots
+            from churnlens.history import Sources, reopen_log
+
+            log = reopen_log(Sources(source, options=how, **sides), model.log.recipe)
+            self.raw = replace(open_table(model.log.today(log)), name=self.raw.name, findings=log.findings)
+        elif sides:
+            raise OptionError(
+                f"{option(next(iter(sides)))} is for a model of an order log, and this one is of a table."
+            )
 
     @cached_property
     def table(self) -> Table:

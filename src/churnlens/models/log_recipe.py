@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from msgspec import Struct
 
+from churnlens.errors import DataError
+from churnlens.evaluation import Goal
+from churnlens.findings import Finding
+from churnlens.wording import option
+
 if TYPE_CHECKING:
     from churnlens.history import Log, Recipe, ValueModel
 
@@ -47,4 +52,26 @@ class LogRecipe(Struct, frozen=True, dict=True):
 
     def today(self, log: "Log") -> pl.DataFrame:
         """The customers who are active as the log ends."""
-        return self.valued(log.snapshots([log.span.end], self.recipe).drop("churned", "cutoff"))
+        active = log.snapshots([log.span.end], self.recipe).drop("churned", "cutoff")
+        if active.is_empty():
+            days = self.recipe.population.active_within_days
+            raise DataError(
+                f"Nobody is left to score: no customer of the kind modelled ordered in the log's last {days} days. "
+                f"Check {option('observed_until')}, and the log for a stray late date."
+            )
+        return self.valued(active)
+
+
+def goal_with_margin(options: dict[str, Any], margin: float | None, findings: list[Finding]) -> Goal:
+    """The margin on expected spend stands in for a value. Spend alone does not: revenue is not profit."""
+    priced = all(options.get(name) is not None for name in ("offer_cost", "save_rate"))
+    if priced and options.get("value") is None and options.get("payoff") is None:
+        if margin:
+            options["value"] = MARGIN_VALUE
+            return Goal.of(**options)
+        message = (
+            f"No payoff is claimed, as a customer's value is unknown. Give {option('margin')} or {option('value')}."
+        )
+        findings.append(Finding("no_margin", message, severity="warning"))
+        options = options | {"save_rate": None} | ({} if options.get("budget") is not None else {"offer_cost": None})
+    return Goal.of(**options)

@@ -1,6 +1,7 @@
 """Why a customer's score differs from a typical customer's: exact shares by column. Associations, not causes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
 
@@ -26,6 +27,7 @@ class Contributions:
     typical: float
     shares: Floats  # (rows, columns), in probability
     probability: Floats
+    meanings: Mapping[str, str] = field(default_factory=dict)  # of a log's features, whose names are terse
 
 
 def contributions(model: TrainedModel, columns: Columns, rows: int) -> Contributions:
@@ -46,7 +48,8 @@ def contributions(model: TrainedModel, columns: Columns, rows: int) -> Contribut
     start, probability = float(to_probability(np.array(base))), to_probability(base + distance)
     tangent = np.full(rows, start * (1 - start))
     slope = np.divide(probability - start, distance, out=tangent, where=np.abs(distance) > 1e-7)
-    return Contributions(scorer.columns, start, shares * slope[:, None], probability)
+    meanings = {feature.name: feature.meaning for feature in model.log.recipe.features} if model.log else {}
+    return Contributions(scorer.columns, start, shares * slope[:, None], probability, meanings)
 
 
 def _equation_shares(equation: Equation, columns: Columns, rows: int, typical: Columns) -> tuple[float, Floats]:
@@ -97,7 +100,8 @@ def reasons(found: Contributions, frame: pl.DataFrame, *, raising: bool = False)
     slots, used = np.zeros(chosen.shape, np.intp), 1
     for place in np.flatnonzero(np.bincount(chosen.ravel() + 1)[1:]):
         name, (ranks, at) = found.columns[place], np.nonzero(chosen == place)
-        texts.append(_sentences(name, frame.get_column(name).gather(at), 100 * found.shares[at, place]))
+        label = found.meanings.get(name, name)
+        texts.append(_sentences(label, frame.get_column(name).gather(at), 100 * found.shares[at, place]))
         slots[ranks, at] = used + np.arange(len(at))
         used += len(at)
     every = pl.concat(texts, rechunk=True)
