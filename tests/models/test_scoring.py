@@ -121,6 +121,14 @@ def test_without_ids_rows_are_numbered():
         model_of("flexible").score(new, exclude=[1])
 
 
+@pytest.mark.parametrize("name", ["probability", "note", "rank", "reason_1"])
+def test_an_id_named_like_an_output_column_is_kept(name):
+    new = customers(50).rename({"customer_id": name})
+    scoring = model_of("flexible").score(new, id=name)
+    assert scoring.scores.to_series().to_list() == new[name].to_list()
+    assert set(scoring.contacts.to_series()) <= set(new[name])
+
+
 def test_performance_is_compared_with_the_promise():
     model, new = model_of("flexible"), customers(3000, seed=9)
     kept, events = model.score(new), new["churn"] == "Yes"
