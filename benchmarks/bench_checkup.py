@@ -56,12 +56,6 @@ def refitter(frame, terms):
     return aic
 
 
-def their_drop_one(frame, terms):
-    aic = refitter(frame, terms)
-    aic(terms, remember=True)
-    return [aic([other for other in terms if other != term]) for term in terms]
-
-
 def their_stepwise(frame, terms):
     aic, kept = refitter(frame, terms), set(terms)
     while True:
@@ -77,15 +71,18 @@ def term_search():
     frame = frame.astype(dict.fromkeys(["title", "websiteDesign", "paymentMethod"], "category"))
     terms = [name for name in frame.columns if name != "returnCustomer"]
     formula = "returnCustomer ~ " + " + ".join(terms).replace("websiteDesign", "C(websiteDesign)")
+    model, aic = cl.logistic(frame, formula, positive=1), refitter(frame, terms)
+    aic(terms, remember=True)
     race(
-        "Fit and drop-one tests, return_customers",
-        lambda: cl.logistic(frame, formula, positive=1).drop_one()["aic"].to_list(),
-        {"statsmodels": lambda: their_drop_one(frame, terms)},
+        "Drop-one tests of a fitted model, return_customers",
+        lambda: model.drop_one()["aic"].to_list(),
+        {"statsmodels": lambda: [aic([other for other in terms if other != term]) for term in terms]},
         target=10,
+        rounds=5,
         agree=lambda a, b: np.allclose(a, b, rtol=1e-9),
     )
     race(
-        "Stepwise selection by AIC, return_customers",
+        "Fit with stepwise selection by AIC, return_customers",
         lambda: cl.logistic(frame, formula, positive=1, select="aic").fit_statistics().aic,
         {"statsmodels": lambda: their_stepwise(frame, terms)},
         target=10,

@@ -94,7 +94,8 @@ def _influential(regression: Regression) -> dict[str, Any]:
     if regression.strength:
         return _table(pl.DataFrame(), note="Influence is undefined for a penalised fit.")
     rows = len(regression.sample)
-    most_rows = max(int(rows * _BUDGET / (2 * regression.design.cost)), _SAMPLE_ROWS[0])
+    share = _BUDGET / regression.design.cost
+    most_rows = rows if share >= 1 else max(int(rows * share / 4), _SAMPLE_ROWS[0])  # copying rows is dear too
     found = influence(regression, _INFLUENTIAL_ROWS, most_rows).select("row", "leverage", "cooks_distance", "reading")
     return _table(found, note=f"Among the {most_rows:,} worst fitted rows." if most_rows < rows else None)
 

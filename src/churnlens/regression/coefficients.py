@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
 
-from churnlens.arrays import Bools, Ints
+from churnlens.arrays import Ints
 from churnlens.errors import OptionError
 from churnlens.regression.fitted import Regression
 from churnlens.threads import single_blas_thread
@@ -15,8 +15,8 @@ from churnlens.wording import option
 Interval = Literal["wald", "profile"]
 
 # In the units of `Design.cost`.
-_BUDGET = 1e9
-_SWEEPS_PER_PROFILE = 120
+_BUDGET = 1.5e9
+_PEAKS_PER_COLUMN = 5
 # The standard error, in log-odds per typical spread of the column, above which a Wald test of Firth's fit misleads.
 _FRAGILE_ERROR = 0.4
 
@@ -69,12 +69,16 @@ def basis(regression: Regression, by_likelihood: bool = False) -> str:
     return f"{name}, after selection" if regression.selection else name
 
 
-def fragile_columns(regression: Regression) -> Bools:
-    """The design columns of a Firth fit that rest on so few rows that their likelihood is far from quadratic."""
+def fragile_columns(regression: Regression) -> Ints:
+    """The design columns of a Firth fit that rest on so few rows that their likelihood is far from quadratic.
+
+    Those that separate come first, and then the least certain.
+    """
     assert regression.separated is not None and regression.separated.runaway is not None
     reach = np.abs(regression.separated.runaway)
-    loose = regression.fit.point_covariance.diagonal() > _FRAGILE_ERROR**2
-    return regression.fit.free & (loose | (reach > 1e-4 * reach.max()))
+    separating, variances = reach > 1e-4 * reach.max(), regression.fit.point_covariance.diagonal()
+    order = np.lexsort((-variances, ~separating))
+    return order[(regression.fit.free & (separating | (variances > _FRAGILE_ERROR**2)))[order]]
 
 
 def _profiled(regression: Regression, interval: Interval | None) -> Ints:
@@ -89,9 +93,8 @@ def _profiled(regression: Regression, interval: Interval | None) -> Ints:
         return np.flatnonzero(fit.free)
     if interval == "wald" or not regression.separated or regression.errors != "model":
         return np.empty(0, int)
-    swept = regression.profile[1]
-    affordable = int(_BUDGET / (_SWEEPS_PER_PROFILE * swept.cost))
+    profile, swept = regression.profile
+    affordable = int(_BUDGET / (_PEAKS_PER_COLUMN * profile.effort * swept.cost))
     if swept is regression.design and affordable >= fit.free.sum():
         return np.flatnonzero(fit.free)
-    fragile = np.flatnonzero(fragile_columns(regression))
-    return fragile[np.argsort(-fit.point_covariance.diagonal()[fragile], kind="stable")][: max(affordable, 1)]
+    return fragile_columns(regression)[:affordable]

@@ -89,8 +89,12 @@ def summarise(regression: Regression, outcome: Outcome, findings: Sequence[Findi
     )
     if regression.separated and regression.errors == "model":
         walds = int(coefficients["basis"].str.starts_with("Wald").sum())
-        but = f", but for {count(walds, 'term')} with Wald's (see basis in coefficients())" if walds else ""
-        notes.append(f"Tests and intervals are from the profile of the penalised likelihood{but}.")
+        notes.append(
+            f"{len(coefficients) - walds:,} of the {len(coefficients):,} tests and intervals are from the profile of "
+            "the penalised likelihood and the rest are Wald's: see basis in coefficients()."
+            if walds
+            else "Tests and intervals are from the profile of the penalised likelihood."
+        )
     notes += filter(None, [fit.note])
     notes += [finding.message for finding in findings[:_MOST_NOTES]]
     notes += [f"{len(findings) - _MOST_NOTES:,} more are in findings."] * (len(findings) > _MOST_NOTES)

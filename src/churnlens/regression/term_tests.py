@@ -17,7 +17,7 @@ from churnlens.regression.fitted import Regression
 from churnlens.solver import Fit
 from churnlens.solver.score_test import added_columns
 from churnlens.solver.submodels import Submodels
-from churnlens.threads import single_blas_thread
+from churnlens.threads import in_threads, single_blas_thread
 
 _SCHEMA = {"term": str, "df": int, "statistic": float, "p_value": float, "aic": float, "basis": str}
 _SWEEPS_PER_TERM = 2
@@ -35,9 +35,8 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
     @cache
     def loss(terms: tuple[int, ...], by_likelihood: bool) -> tuple[float, int]:
         """The statistic and degrees of freedom of leaving out some terms together."""
-        columns = ~encoding.mask(~np.isin(np.arange(len(encoding.terms)), terms))
-        contrasts = _contrasts(fit, columns)
-        if not len(contrasts):
+        columns = ~encoding.mask(np.bincount(terms, minlength=len(encoding.terms)) == 0) if terms else None
+        if columns is None or not len(contrasts := _contrasts(fit, columns)):
             return 0.0, 0
         if not by_likelihood:
             return wald_statistic(regression, contrasts), len(contrasts)
@@ -46,16 +45,18 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
         free = models.independent(~columns)
         return 2 * (fit.log_likelihood - models.fit(free, fit).log_likelihood), int(fit.free.sum() - free.sum())
 
-    rows = []
+    def test(place: int) -> tuple[object, ...]:
+        outer = tuple(np.flatnonzero(encoding.contained[place]).tolist())
+        (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
+        df = both_df - only_df
+        statistic = float(np.maximum(both - only, 0)) if df else math.nan
+        aic = 2 * (fit.free.sum() - both_df - fit.log_likelihood) + both if models and not outer else math.nan
+        name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
+        return encoding.terms[place].label, df, statistic, chdtrc(df, statistic), aic, name
+
     with single_blas_thread():
-        for place, term in enumerate(encoding.terms):
-            outer = tuple(np.flatnonzero(encoding.contained[place]).tolist())
-            (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
-            df = both_df - only_df
-            statistic = float(np.maximum(both - only, 0)) if df else math.nan
-            aic = 2 * (fit.free.sum() - both_df - fit.log_likelihood) + both if models and not outer else math.nan
-            name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
-            rows.append((term.label, df, statistic, chdtrc(df, statistic), aic, name))
+        places = range(len(encoding.terms))
+        rows = list(in_threads(test, places) if models else map(test, places))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
@@ -65,9 +66,12 @@ def _by_likelihood(regression: Regression, budget: float) -> Bools:
         return np.zeros(len(spans), bool)
     if not regression.separated:
         return np.full(len(spans), len(spans) * _SWEEPS_PER_TERM * regression.design.cost <= budget)
-    swept, fragile = regression.profile[1], fragile_columns(regression)
-    wanted = np.array([fragile[span].any() for span in spans], bool)
-    return wanted | (swept is regression.design and len(spans) * 10 * _SWEEPS_PER_TERM * swept.cost <= budget)
+    profile, swept = regression.profile
+    affordable = budget / (profile.effort * swept.cost)
+    if swept is regression.design and len(spans) <= affordable:
+        return np.ones(len(spans), bool)
+    owners = np.searchsorted([span.stop for span in spans], [j for j in fragile_columns(regression) if j], "right")
+    return np.isin(np.arange(len(spans)), list(dict.fromkeys(owners))[: int(min(affordable, len(spans)))])
 
 
 def _contrasts(fit: Fit, columns: Bools) -> Floats:

@@ -71,6 +71,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.signs)
 
+    def take(self, rows: Ints) -> "Block":
+        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        return Block.of(self.layout, self.dense.take(rows, axis=1), self.codes[rows], self.signs[rows], weights, offset)
+
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights
 

@@ -17,8 +17,12 @@ from churnlens.solver.newton import maximise
 from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
 
-# The Newton decrement at which the fit stops, per row. One more step is then taken without a sweep.
-_PRECISION = 1e-19
+# Times the square of the table's size, the Newton decrement at which the fit stops. Small tables need it small because
+# they converge slowly; in large ones the last step, which is taken without a sweep, all but lands on the peak.
+_PRECISION = 1e-21
+_LOOSEST = 1e-8
+# A row of less leverage adds nothing worth having to the approximate curvature.
+_NEGLIGIBLE = 1e-3
 
 
 def firth_sweep(rows: Sweeper, columns: Bools, point: Floats, curvature: bool) -> Sweep:
@@ -38,16 +42,20 @@ def _leverage_sums(cells: Floats, covariance: Floats, curvature: bool, block: Bl
     variances = probabilities * expit(-logits)
     leverages = block.weighted(variances) * np.maximum(block.quadratic(covariance), 0)
     pull = block.sums(leverages * (0.5 - probabilities))
-    return (pull, block.gram(leverages * variances)) if curvature else (pull,)
+    if not curvature:
+        return (pull,)
+    heavy = np.flatnonzero(leverages > _NEGLIGIBLE)
+    if len(heavy) > len(block) / 4 or len(block) < 2000:
+        return pull, block.gram(leverages * variances)
+    return pull, block.take(heavy).gram((leverages * variances)[heavy])
 
 
 def firth(rows: Sweeper, columns: Bools) -> Fit:
     """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones."""
     with single_blas_thread():
         objective = partial(firth_sweep, rows, columns)
-        peak = maximise(
-            objective, _start(rows, columns), columns, _PRECISION * rows.totals.weight, exact=False, overstated=True
-        )
+        tolerance = min(_PRECISION * rows.totals.weight**2, _LOOSEST)
+        peak = maximise(objective, _start(rows, columns), columns, tolerance, exact=False, overstated=True)
         value, _, information = rows.sweep(peak.point, True)
     assert information is not None
     return Fit(rows.layout, peak.point, columns, value, information, peak.status)

@@ -18,11 +18,12 @@ _LOOSE_VARIANCE = 0.1  # of a row's log-odds; below it the row's log-likelihood 
 _ROWS_PER_DIRECTION = 200
 # Several peaks were seen only where the rows carry next to no information, as under complete separation.
 _RUGGED_INFORMATION = 1.0
+_FEW_COLUMNS = 6  # with more, several starts cost too much
 
 
 def firth_profile(design: Design, fit: Fit) -> tuple[Profile, Design]:
     """The profile, and the rows that it sweeps. In a large table those are only the rows that the fit is unsure of."""
-    rugged = fit.information[0, 0] < _RUGGED_INFORMATION * fit.free.sum()
+    starved = bool(fit.information[0, 0] < _RUGGED_INFORMATION * fit.free.sum())
     rows: Sweeper = design
     if design.totals.rows > _EXACT_ROWS:
         rows = condensed = _Condensed(design, fit)
@@ -35,7 +36,7 @@ def firth_profile(design: Design, fit: Fit) -> tuple[Profile, Design]:
         value, gradient, matrix = objective(point, curvature)
         return Sweep(float(value - tilt @ (point - fit.point)), gradient - tilt, matrix)
 
-    return Profile(levelled, fit, top, bool(rugged)), design
+    return Profile(levelled, fit, top, starved, starved and int(fit.free.sum()) <= _FEW_COLUMNS), design
 
 
 class _Condensed(Sweeper):

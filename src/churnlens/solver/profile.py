@@ -12,19 +12,25 @@ from churnlens.solver.likelihood import Fit
 from churnlens.solver.linear_algebra import solve
 from churnlens.solver.newton import Objective, maximise
 
-_TOLERANCE = 1e-12
+_TOLERANCE = 1e-10
 _MOST_STEPS = 60
 _SETTLED = 1e-5  # of the signed root; the Newton step that follows squares the error
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Contrasts are over the point's coordinates. With `rugged`, as under Firth's penalty, several starts are tried."""
+    """Contrasts are over the point's coordinates. With `rugged`, several starts are tried."""
 
     objective: Objective
     fit: Fit
     top: float
+    overstated: bool = False  # as in `maximise`
     rugged: bool = False
+
+    @property
+    def effort(self) -> int:
+        """About how many sweeps' worth of work one constrained peak takes."""
+        return 300 if self.rugged else 150 if self.overstated else 20
 
     def fall(self, contrasts: Floats) -> float:
         """Twice the fall when `contrasts @ point` is held at 0: the likelihood-ratio statistic."""
@@ -93,7 +99,7 @@ class _Held:
         for start in starts:
             start = start.copy()
             start[self.pivots] = at
-            borrowed = None if self._profile.rugged else self._curvature
+            borrowed = None if self._profile.overstated else self._curvature
             peaks.append(
                 maximise(
                     self.objective,
@@ -102,7 +108,7 @@ class _Held:
                     _TOLERANCE,
                     curvature=borrowed,
                     exact=False,
-                    overstated=self._profile.rugged,
+                    overstated=self._profile.overstated,
                 )
             )
         best = max(peaks, key=lambda peak: peak.value)

@@ -8,29 +8,31 @@ from churnlens.arrays import Bools, Floats
 from churnlens.solver.design import Sweeper
 from churnlens.solver.likelihood import Fit, null_point
 from churnlens.solver.linear_algebra import independent_columns, solve, submatrix
-from churnlens.solver.newton import Objective, Peak, maximise
+from churnlens.solver.newton import Peak, maximise
 
 # Only the height of the peak is wanted, and its error is far below the decrement.
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-8
+_SHARE_OF_FALL = 1e-8
 
 
-def nearest_within(fit: Fit, free: Bools) -> Floats:
+def _nearest_within(fit: Fit, free: Bools) -> Floats:
     """The best point that uses only the `free` columns, were the likelihood exactly quadratic."""
     point = np.zeros_like(fit.point)
     point[free] = solve(submatrix(fit.information, free), fit.information[free] @ fit.point)
     return point
 
 
-def climb(rows: Sweeper, objective: Objective, near: Fit, free: Bools, exact: bool = False) -> Peak:
-    """The objective's peak over the `free` columns. Under separation its height is the limit that is approached."""
-    start = nearest_within(near, free)
-    first = objective(start, False)
+def _climb(rows: Sweeper, near: Fit, free: Bools, exact: bool = False) -> Peak:
+    """The likelihood's peak over the `free` columns. Under separation its height is the limit that is approached."""
+    start = _nearest_within(near, free)
+    first = rows.sweep(start, False)
     tolerance = _TOLERANCE * rows.totals.weight / rows.totals.rows
     if first.value >= rows.totals.null_log_likelihood:
-        peak = maximise(objective, start, free, tolerance, curvature=near.information, exact=exact, first=first)
+        tolerance = max(tolerance, _SHARE_OF_FALL * (near.log_likelihood - first.value))
+        peak = maximise(rows.sweep, start, free, tolerance, curvature=near.information, exact=exact, first=first)
         if peak.status == "converged":
             return peak
-    return maximise(objective, null_point(rows), free, tolerance, exact=exact)
+    return maximise(rows.sweep, null_point(rows), free, tolerance, exact=exact)
 
 
 class Submodels:
@@ -46,7 +48,7 @@ class Submodels:
 
     def fit(self, free: Bools, near: Fit, exact: bool = False) -> Fit:
         """Without `exact`, the information is only approximate."""
-        peak = climb(self._rows, self._rows.sweep, near, free, exact)
+        peak = _climb(self._rows, near, free, exact)
         return replace(
             near, point=peak.point, free=free, log_likelihood=peak.value, information=peak.curvature, status=peak.status
         )
