@@ -60,7 +60,7 @@ def test_what_happens_in_the_last_test_window_moves_no_backtest_score(company):
 def test_errors_allow_for_customers_who_appear_again(company):
     study = plain_log(company).study("30d", model="linear")
     assert study.results()["linear"]["method"]["errors"] == "clustered"
-    assert study.evaluation.clusters.max() + 1 < study.evaluation.n
+    assert len(set(study.evaluation.clusters)) < study.evaluation.n
 
 
 def test_money_needs_a_margin(company):
@@ -113,3 +113,20 @@ def test_a_saved_model_scores_a_later_log_as_its_snapshot(company, tmp_path):
     assert scoring.scores["customer_id"].equals(snapshot["customer_id"])
     assert scoring.scores["probability"].to_numpy() == pytest.approx(model.predict(snapshot))
     assert scoring.contacts["expected_gain"].min() > 0
+
+
+REWRITTEN = {
+    "today's standing": pl.col("last") > pl.datetime(2025, 5, 20),
+    "a lifetime tier": pl.format("tier {}", (4 * pl.col("total").rank() / (pl.len() + 1)).floor()),
+}
+
+
+@pytest.mark.parametrize("tier", REWRITTEN)
+def test_a_customer_category_that_knows_the_future_is_left_out(company, tier):
+    totals = company.orders.group_by("customer_id").agg(last=pl.col("ordered_at").max(), total=pl.col("amount").sum())
+    tagged = company.customers.join(totals.select("customer_id", tier=REWRITTEN[tier].cast(pl.String)), "customer_id")
+    honest, study = (plain_log(company, customers=t).study("30d", model="linear") for t in (company.customers, tagged))
+    assert set(study.excluded) - set(honest.excluded) == {"tier"}
+    assert "leak" not in codes(honest)
+    assert study.evaluation.auc == honest.evaluation.auc
+    assert "leak_kept" in codes(plain_log(company, customers=tagged, keep="tier").study("30d", model="linear"))

@@ -38,12 +38,15 @@ def _logged(name: str) -> TermSpec:
     return (FactorSpec(f"log1p({name})", Apply("log1p", (Apply("max", (Column(name), 0.0)),))),)
 
 
+def history_terms(sample: Sample) -> list[TermSpec]:
+    """Logged recency, frequency, spend and tenure, as far as the log has them."""
+    return [_logged(column) for column in _RFM_COLUMNS if column in sample.types]
+
+
 def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]:
     """The longer the silence the likelier the churn; and the textbook model. Neither is subject to the audit."""
 
-    def on(name: str, columns: Sequence[str]) -> Candidate:
-        terms = [_logged(column) for column in columns if column in everything.types]
-
+    def on(name: str, terms: Sequence[TermSpec]) -> Candidate:
         def predict(learn: Sample, test: Sample) -> Floats:
             learn = replace(learn, types=everything.types)
             fitted = regress(terms, learn, Pooling.suited_to(learn), FitOptions(seed=method.options.seed))
@@ -51,7 +54,7 @@ def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]
 
         return Candidate(name, predict)
 
-    return on(SILENCE, _RFM_COLUMNS[:1]), on(RFM, _RFM_COLUMNS)
+    return on(SILENCE, [_logged(_RFM_COLUMNS[0])]), on(RFM, history_terms(everything))
 
 
 def backtest(sample: Sample, cutoffs: pl.Series, plan: Plan, values: Sequence[Floats] | None) -> Validation:

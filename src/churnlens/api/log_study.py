@@ -10,9 +10,10 @@ import polars as pl
 
 from churnlens import history
 from churnlens.action.identity import fingerprints, keys_of, lots
-from churnlens.analysis.audit import audit, without
+from churnlens.analysis.audit import without
 from churnlens.analysis.backtest import backtest, linear_terms, log_rules
 from churnlens.analysis.customers import value_column
+from churnlens.analysis.hindsight import audit_features
 from churnlens.analysis.investigation import Investigation, investigate
 from churnlens.analysis.ladder import one_column_candidate
 from churnlens.analysis.training import Method, fit_linear, model_kind
@@ -73,9 +74,8 @@ def study_log(
     events = past["churned"].to_numpy()
     everything = Sample(table.arrays(), table.types, events, clusters=cluster_codes(past[id_column]))
     constant = {series.name: "constant" for series in table.frame if series.n_unique() < 2}
-    # Only what the user has asked to keep can know the future; the rest is made from rows before each cutoff.
-    kept = _kept(recipe)
-    sample, excluded, doubts = audit(without(everything, constant), kept, listing.seed, set(recipe.names) - set(kept))
+    latest = (cutoffs == plan.cutoffs[-1]).to_numpy()
+    sample, excluded, doubts = audit_features(without(everything, constant), latest, log, recipe, seed)
     method = Method(kind, linear_terms(recipe, list(sample.types)), fitting)
 
     def recipe_from(snapshots: pl.DataFrame) -> LogRecipe:
@@ -107,8 +107,8 @@ def study_log(
     def sections() -> Mapping[str, Any]:
         value = None
         if layout.has_money:
-            latest = as_of(plan.folds[-1]).filter(cutoffs == plan.folds[-1].test)
-            check = history.check_value(latest, latest[EXPECTED_SPEND].to_numpy())
+            last = as_of(plan.folds[-1]).filter(latest)
+            check = history.check_value(last, last[EXPECTED_SPEND].to_numpy())
             value = {"horizon_days": plan.window_days, "margin": margin, "revenue_at_risk": at_risk, "check": check}
         try:
             advice = history.advise_window(log, plan.window_days)
@@ -133,11 +133,6 @@ def study_log(
     pool = Pool(current, today[id_column], risks, None, who, partial(value_column, raw))
     fitted = found.trained.regression
     return Study(subject, found, trained, lambda: fitted or fit_linear(sample, method), pool, scores, listing)
-
-
-def _kept(recipe: Recipe) -> list[str]:
-    kept = {(table.name, name) for table in recipe.tables for name in table.kept}
-    return [feature.name for feature in recipe.features if (feature.table, feature.column) in kept]
 
 
 def _values(snapshots: pl.DataFrame, goal: Goal) -> Floats:
