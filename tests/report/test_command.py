@@ -4,12 +4,16 @@ import html
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 import churnlens as cl
 from churnlens.cli.main import main
+from churnlens.report.charts import charts_of
 from churnlens.report.command import Spelling
+from churnlens.report.drawing import as_svg
 from churnlens.report.explorer import explorer
 from tests.report import samples
 
@@ -62,3 +66,12 @@ def test_a_value_that_looks_like_an_option_is_kept():
 def test_from_python_the_options_are_shown(jobs):
     call = "cl.study(..., target='churned', churned='1', value=200, save_rate=0.3, offer_cost=15)"
     assert Spelling(jobs["fit"].results()).as_run() == call
+
+
+def test_the_worker_process_draws_the_same_report(tmp_path):
+    samples.campaign().write_csv(tmp_path / "results.csv")
+    command = [sys.executable, "-m", "churnlens", "campaign", "results.csv", "--outcome", "churned", "-o", "out"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert as_svg(charts_of(results)["rates"].spec) in page

@@ -54,7 +54,7 @@ def test_every_chart_has_a_title_and_labelled_axes(jobs):
 
 def test_a_logs_features_go_by_their_meaning(jobs):
     names = Names(jobs["orders"].results())
-    assert names.term("log1p(recency_days)") == "days since the last order, on a log scale"
+    assert names.term("log1p(recency_days)") == "days since the last order (log)"
     assert names.sentence("Is 'recency_days' high?") == "Is “days since the last order” high?"
 
 
@@ -82,7 +82,7 @@ STUDIES = {
     "one predictor": (lambda: samples.table().select("tenure", "churned"), {}, "Not ready"),
     "penalised": (samples.table, {"penalty": "lasso", "strength": 0.02, "payoff": "tp=4,fp=-2"}, "Ready to act on"),
     "Firth": (separated, {"value": "worth", "offer_cost": 15, "save_rate": 0.3, "capacity": 50}, None),
-    "dates": (dated, {"budget": 300, "offer_cost": 5, "test_share": 0.3}, None),
+    "dates": (dated, {"select": "aic", "budget": 300, "offer_cost": 5, "test_share": 0.3}, None),
 }
 
 

@@ -64,9 +64,9 @@ def complain(error: Exception) -> None:
 def expect_report(out: Path | None) -> None:
     """To be called before the library is imported, so that the chart engine starts meanwhile."""
     if out is not None:
-        from churnlens.report.warming import warm_up
+        from churnlens.report.worker import start_worker
 
-        warm_up()
+        start_worker()
 
 
 def finish(result: "JobResult", out: Path | None, as_json: bool) -> None:

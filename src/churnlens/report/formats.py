@@ -100,7 +100,7 @@ class Names:
 
     def term(self, term: str) -> str:
         """A regression's term, such as ``plan[gold]`` or ``log1p(orders)``, in words."""
-        term = re.sub(r"^log1p\((.*)\)$", r"\1, on a log scale", self.label(term))
+        term = re.sub(r"^log1p\((.*)\)$", r"\1 (log)", self.label(term))
         return re.sub(r"^([^\[]+)\[([^\[]*)\]$", r"\1: \2", term)
 
     def sentence(self, words: str) -> str:

@@ -80,6 +80,12 @@ def full(linear: Section, names: Names) -> list[Table | None]:
             *(_P, figures("Odds ratio", "odds_ratio", precise), interval(precise)),
             note=f"Estimates are in log-odds. Method: {method['description']}.",
         ),
+        table(
+            "Linear model: the path of stepwise selection",
+            method["selection"],
+            *(words("Step", "move", names.label), figures("Coefficients", "coefficients", whole)),
+            figures(str(method["select"]).upper(), "criterion", partial(fixed, decimals=1)),
+        ),
         _part(
             "Linear model: average marginal effects",
             linear["marginal_effects"],

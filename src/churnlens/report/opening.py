@@ -44,7 +44,11 @@ def _of_study(results: Section) -> Opening:
     notes = [("What churn means", sentence_case(re.sub("^Churn means (that )?", "", results["target"]["meaning"])))]
     if not contacted:
         status = "Contact nobody" if verdict["ready"] else "Not ready"
-        return Opening("doubt" if verdict["ready"] else "bad", status, verdict["headline"], [], notes)
+        if listed["cut_by"] == "break_even" and listed["candidates"]:
+            notes.append(
+                ("Why nobody", "For no customer is the expected saving above the cost. Try other terms below.")
+            )
+        return Opening("doubt" if verdict["ready"] else "bad", status, verdict["headline"].rstrip("."), [], notes)
 
     tiles = [Tile("Contact", whole(contacted), f"of {count(listed['candidates'], 'customer')}")]
     if finite(listed["spend"]):
@@ -64,7 +68,7 @@ def _of_study(results: Section) -> Opening:
         tiles.append(Tile("Against chance", times(decision["lift"]), "the churners of a random list, in the test"))
 
     control = f" Leave the control group of {listed['control']:,} alone, to measure the effect."
-    pool = listed["drawn_from"].replace("The contact list is drawn", "Those in contacts.csv, drawn")
+    pool = listed["drawn_from"].replace("The contact list is drawn from", "Those in contacts.csv, out of")
     notes += [("Whom to contact", pool + control * bool(listed["control"])), *_assumption(results), *_weakness(results)]
     if not verdict["ready"]:
         objection = sentence_case(verdict["headline"].removeprefix("Not ready: ").rstrip("."))

@@ -13,12 +13,13 @@ from churnlens.report.blocks import Block, Table, bullets, table, words
 from churnlens.report.charts import charts_of
 from churnlens.report.charts.drivers import drivers_of, effect
 from churnlens.report.command import Spelling
-from churnlens.report.drawing import Chart, as_svg
+from churnlens.report.drawing import Chart
 from churnlens.report.explorer import explorer, first_figures
 from churnlens.report.formats import Names, Section, brief
 from churnlens.report.opening import leak_question, opening
 from churnlens.report.questions import questions
 from churnlens.report.tables import every_effect, full_tables
+from churnlens.report.worker import draw
 from churnlens.wording import count, money, printable
 
 _EFFECTS_DRAWN = 4
@@ -33,9 +34,9 @@ def render(results: Section) -> str:
     story, asked = _story(results, charts), questions(results, charts)
     blocks = [first, charts.get("payoff"), *(block for _, part in story for block in part)]
     blocks += [block for question in asked for block in question.evidence]
-    # vl-convert draws outside the interpreter, so the templates are compiled meanwhile.
-    with ThreadPoolExecutor(2) as pool:
-        drawn = {id(block): pool.submit(as_svg, block.spec) for block in blocks if isinstance(block, Chart)}
+    # The templates are compiled while the worker draws.
+    with ThreadPoolExecutor(1) as pool:
+        drawn = {id(block): pool.submit(draw, block.spec) for block in blocks if isinstance(block, Chart)}
         serious, warnings = (_messages(results, severity) for severity in ("serious", "warning"))
         page = _templates().get_template("page.html")
         return page.render(
@@ -103,7 +104,7 @@ def _receipt(results: Section) -> list[Block]:
         )
     elif data := results.get("data"):
         blocks.append(
-            f"{data['name']} has {count(data['rows'], 'row')}, {data['rows_with_outcome']:,} of them with an outcome. "
+            f"Read from {data['name']}: {count(data['rows'], 'row')}, {data['rows_with_outcome']:,} with an outcome. "
             f"{count(len(data['columns']), 'column')} went into the model, and {len(data['excluded']):,} stayed out."
         )
     columns = words("Kind", "severity", str.capitalize), words("What was dropped, repaired or assumed", "message")

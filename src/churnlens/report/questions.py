@@ -53,6 +53,7 @@ def _explains(results: Section) -> Question | None:
     mark: Mark = "good" if power in linear["rules_of_thumb"]["pseudo_r2"] else "doubt"
     evidence: list[Block] = [
         f"{_LINEAR} A pseudo-R² runs from 0, nothing explained, towards 1. The readings are rules of thumb.",
+        fit["note"],
         linear_tables.fit(linear),
     ]
     return Question("How much does it explain?", mark, answer, evidence)

@@ -54,7 +54,8 @@ def every_effect(results: Section) -> Table | None:
         Column("Change in risk, by value", _curve, False),
         words("In words", "sentence", names.sentence),
         Column("Name in the data", lambda row: row["column"] * (names.label(row["column"]) != row["column"]), False),
-        note="Points are the typical effect on a customer’s risk, in percentage points. Each curve has its own scale.",
+        note="Points are the typical effect on a customer’s risk, in percentage points. "
+        "Each curve has its own scale, with values spaced by how many customers have them.",
     )
 
 
@@ -156,6 +157,11 @@ def measures(judged: Section, title: str = "Measures") -> Table | None:
         ("Kolmogorov-Smirnov", fixed(judged["ks"]), "The widest gap between recall and false alarms"),
         ("Brier score", fixed(judged["brier"]), "The mean squared error of the probabilities; lower is better"),
         ("Log loss", fixed(judged["log_loss"]), "An error that punishes confident mistakes; lower is better"),
+        (
+            "Calibration intercept",
+            fixed(fit.get("in_the_large"), 2),
+            "0 is right; below 0, the probabilities are too high",
+        ),
         ("Calibration slope", slope or fixed(None), "1 is right; below 1, the probabilities are too extreme"),
     )
 

@@ -47,6 +47,8 @@ def alternatives(results: Section) -> Chart | None:
     rival = closest_rival(results)
     outcome = {"better": "beat", "worse": "lost to"}.get(rival["verdict"], "did not clearly beat")
     title = f"In a test on the past, {judged_name(results)} {outcome} {rival_name(results, rival['rival'])}"
+    if decision["rule"] in ("break_even", "tuned") and not (decision["contacted"] or rival["rival_contacted"]):
+        title = "In a test on the past, no list was expected to pay on these terms"
     tested = count(results["evaluation"]["customers"], "case" if "history" in results else "customer")
     note = f"On {tested} with a known outcome" + (", not today’s list." if "contacts" in results else ".")
     if priced:
