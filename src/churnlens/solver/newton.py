@@ -117,4 +117,6 @@ def bfgs(curvature: Floats, moved: Floats, gradient_fall: Floats) -> Floats:
     seen, assumed = gradient_fall @ moved, expected @ moved
     if not 0 < 1e-6 * assumed < seen:
         return curvature
-    return curvature + np.outer(gradient_fall, gradient_fall / seen) - np.outer(expected, expected / assumed)
+    updated = curvature + np.outer(gradient_fall, gradient_fall / seen) - np.outer(expected, expected / assumed)
+    # Beside an extreme value the subtraction can leave nothing but rounding.
+    return updated if (updated.diagonal() >= 1e-8 * curvature.diagonal()).all() else curvature

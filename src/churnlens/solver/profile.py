@@ -1,12 +1,14 @@
 """The profile of an objective: how far its peak falls when some combinations of coefficients are held fixed."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import qr
 
 from churnlens.arrays import Bools, Floats
+from churnlens.errors import DataError
 from churnlens.solver.design import Sweep
 from churnlens.solver.likelihood import Fit
 from churnlens.solver.linear_algebra import solve
@@ -14,6 +16,7 @@ from churnlens.solver.newton import Objective, maximise
 
 _TOLERANCE = 1e-10
 _MOST_STEPS = 60
+_MOST_SWEEPS = 1500  # for one test or pair of limits, which then go undefined
 _SETTLED = 1e-5  # of the signed root; the Newton step that follows squares the error
 
 
@@ -40,7 +43,7 @@ class Profile:
         return max(2 * (self.top - held.peak(np.zeros(len(contrasts)), held.summit, thorough=self.rugged)[1]), 0.0)
 
     def limits(self, contrast: Floats, z: float) -> tuple[float, float]:
-        """The values of `contrast @ point` at which twice the fall is z². NaN where it never gets there."""
+        """The values of `contrast @ point` at which twice the fall is z². NaN where it cannot be found."""
         held = _Held(self, contrast[None])
         reach = z * math.sqrt(contrast @ self.fit.point_covariance @ contrast)
         return self._limit(held, -reach, z), self._limit(held, reach, z)
@@ -53,6 +56,8 @@ class Profile:
         thorough = False
         for _ in range(_MOST_STEPS):
             point, value = held.peak(np.array([centre + share * reach]), point, thorough)
+            if math.isnan(value):
+                break
             root = math.sqrt(max(2 * (self.top - value), 0))
             slope = -held.objective(point, False).gradient[pivot] * reach
             following = share + (z - root) * root / slope if slope > 0 else math.inf
@@ -81,6 +86,7 @@ class _Held:
         self._back[self.pivots] = np.linalg.solve(
             contrasts[:, self.pivots], others - np.where(others.any(axis=0), 0, forward[self.pivots])
         )
+        self._sweeps_left = _MOST_SWEEPS
         self.summit = forward @ fit.point
         self._moving: Bools = fit.free & ~others.any(axis=0)
         self._curvature = self._back.T @ fit.information @ self._back
@@ -91,6 +97,12 @@ class _Held:
         value, gradient, matrix = self._profile.objective(self._back @ point, curvature)
         return Sweep(value, gradient @ self._back, None if matrix is None else self._back.T @ matrix @ self._back)
 
+    def _rationed(self, point: Floats, curvature: bool) -> Sweep:
+        self._sweeps_left -= 1
+        if self._sweeps_left < 0:
+            raise DataError("The profile does not settle.")
+        return self.objective(point, curvature)
+
     def peak(self, at: Floats, near: Floats, thorough: bool) -> tuple[Floats, float]:
         starts = [near + self._follow @ (at - near[self.pivots])]
         if thorough:
@@ -100,16 +112,19 @@ class _Held:
             start = start.copy()
             start[self.pivots] = at
             borrowed = None if self._profile.overstated else self._curvature
-            peaks.append(
-                maximise(
-                    self.objective,
-                    start,
-                    self._moving,
-                    _TOLERANCE,
-                    curvature=borrowed,
-                    exact=False,
-                    overstated=self._profile.overstated,
+            with suppress(DataError):  # far from the summit, rounding can leave nothing to climb by
+                peaks.append(
+                    maximise(
+                        self._rationed,
+                        start,
+                        self._moving,
+                        _TOLERANCE,
+                        curvature=borrowed,
+                        exact=False,
+                        overstated=self._profile.overstated,
+                    )
                 )
-            )
+        if not peaks:
+            return near, math.nan
         best = max(peaks, key=lambda peak: peak.value)
         return best.point, best.value
