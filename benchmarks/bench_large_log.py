@@ -1,6 +1,6 @@
 """Peak memory for six snapshots, and for the report's history section, of a folder of Parquet files.
 
-CHURNLENS_ORDERS sets the number of orders. There are ten to a customer.
+ROWS sets the number of orders. There are ten to a customer.
 """
 
 import os
@@ -22,7 +22,7 @@ def job(folder):
 
 
 def main():
-    rows = int(os.environ.get("CHURNLENS_ORDERS", 100_000_000))
+    rows = int(os.environ.get("ROWS", 100_000_000))
     with tempfile.TemporaryDirectory() as folder:
         write_orders(folder, rows)
         peak = extra_memory(lambda: job(folder)) / 1e9

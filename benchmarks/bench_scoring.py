@@ -1,6 +1,6 @@
 """Scoring with a linear model, beside a scikit-learn pipeline with the same coefficients.
 
-CHURNLENS_BENCH_ROWS sets the size of the Parquet file, by default ten million rows. churnlens runs as the whole
+ROWS sets the size of the Parquet file, by default ten million rows. churnlens runs as the whole
 command, Parquet to Parquet, so its time includes starting Python and measuring drift; the pipeline only scores.
 """
 
@@ -61,7 +61,7 @@ def peak_memory_of(command, folder):
 
 
 def main():
-    rows = int(os.environ.get("CHURNLENS_BENCH_ROWS", 10_000_000))
+    rows = int(os.environ.get("ROWS", 10_000_000))
     table = customer_table(200_000, len(NUMBERS), LEVELS.values())
     model = cl.logistic(table, "churned ~ " + " + ".join([*NUMBERS, *LEVELS]))
     pipeline = same_model_in_scikit_learn(table)

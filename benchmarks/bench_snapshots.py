@@ -1,6 +1,6 @@
 """Six snapshots of a large order log from Parquet, beside hand-written DuckDB and Polars giving the same columns.
 
-CHURNLENS_ORDERS sets the number of orders. There are ten to a customer.
+ROWS sets the number of orders. There are ten to a customer.
 """
 
 import datetime
@@ -165,7 +165,7 @@ def _write_file(path, rows, start):
 
 
 def main():
-    rows = int(os.environ.get("CHURNLENS_ORDERS", 20_000_000))
+    rows = int(os.environ.get("ROWS", 20_000_000))
     with tempfile.TemporaryDirectory() as folder:
         write_orders(folder, rows, rows_a_file=rows)
         path = Path(folder) / "0.parquet"

@@ -102,7 +102,7 @@ def contact_list(
             contacted, cut_by, control = limit, name, min(round(limit * share / (1 - share)), len(passing) - limit)
     if passing.size and not contacted and control:
         contacted, control = 1, control - 1
-    pool = passing[_best(priority[passing], lots(prints[passing], seed, _TIE_DRAW), contacted + control)]
+    pool = _best(priority, passing, prints, seed, contacted + control)
     held = np.zeros(len(pool), dtype=bool)
     if control:
         held[lots(prints[pool], seed, _CONTROL_DRAW).argpartition(control - 1)[:control]] = True
@@ -151,12 +151,14 @@ def _passes(probabilities: Floats, goal: Goal) -> Bools:
     return probabilities >= (goal.payoff.break_even if goal.payoff else -math.inf)
 
 
-def _best(priority: Floats, ties: Lots, size: int) -> Ints:
-    """The positions of the first `size`, in order, without sorting the rest."""
+def _best(priority: Floats, passing: Ints, prints: Lots, seed: int, size: int) -> Ints:
+    """The positions of the first `size` of `passing`, in order, without sorting the rest."""
     if size == 0:
         return np.zeros(0, dtype=np.intp)
-    near = np.flatnonzero(priority >= np.partition(priority, -size)[-size])
-    frame = pl.DataFrame({"row": near, "priority": priority[near] + 0.0, "tie": ties[near]})
+    own = priority[passing]
+    own.partition(-size)
+    near = passing[(priority >= own[-size])[passing]]
+    frame = pl.DataFrame({"row": near, "priority": priority[near] + 0.0, "tie": lots(prints[near], seed, _TIE_DRAW)})
     return frame.sort("priority", "tie", descending=True)["row"].head(size).to_numpy()
 
 

@@ -92,7 +92,8 @@ def spread_rows(rows: int, wanted: int) -> Ints:
     if rows <= wanted:
         return np.arange(rows)
     jitter = np.arange(wanted) * (np.sqrt(5) - 1) / 2 % 1
-    return np.unique(((np.arange(wanted) + jitter) * (rows / wanted)).astype(np.intp))
+    positions = ((np.arange(wanted) + jitter) * (rows / wanted)).astype(np.intp)
+    return positions[np.diff(positions, prepend=-1) > 0]
 
 
 def row_ranges(rows: int, most: int) -> list[slice]:
