@@ -72,6 +72,7 @@ def _of_study(results: Section) -> Opening:
     notes += [("Whom to contact", pool + control * bool(listed["control"])), *_assumption(results), *_weakness(results)]
     if not verdict["ready"]:
         objection = sentence_case(verdict["headline"].removeprefix("Not ready: ").rstrip("."))
+        objection = objection.replace("At this operating point", "For this list,")
         return Opening("bad", "Not ready", objection, tiles, notes, "If you go ahead anyway")
     if any(finding["severity"] == "serious" for finding in results["findings"]):
         return Opening("doubt", "Check before you act", headline, tiles, notes)

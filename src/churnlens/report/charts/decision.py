@@ -40,8 +40,10 @@ def alternatives(results: Section) -> Chart | None:
             label = sentence_case(rival_name(results, each["rival"])) + rule * (each["rival"] != RANDOM)
             ends = each["rival_payoff"] if priced else {"low": None, "high": None}
             entries.append(Row(label, each["theirs"], shown(each["theirs"]), ends["low"], ends["high"], GREY))
+    beyond = f" (beyond the {decision['rule']})" * (decision["rule"] in ("capacity", "budget"))
+    labels = {"nobody": "Contact nobody", "everybody": f"Contact everybody{beyond}"}
     entries += [
-        Row(f"Contact {each['name']}", each["payoff"], money(each["payoff"]), each["low"], each["high"], GREY)
+        Row(labels[each["name"]], each["payoff"], money(each["payoff"]), each["low"], each["high"], GREY)
         for each in decision["alternatives"][1::-1]
     ]
     rival = closest_rival(results)

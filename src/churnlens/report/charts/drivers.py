@@ -50,8 +50,8 @@ def effect(results: Section, column: str | None = None) -> Chart | None:
     if driver["kind"] == "date":
         x = axis(names.label(driver["column"]), "%Y-%m-%d", type="utc") | {"type": "temporal"}
         values = [datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp() * 1000 for day in values]
-    elif all(float(value).is_integer() for value in values):
-        x["axis"]["tickMinStep"] = 1
+    elif values[-1] - values[0] < _MOST_ROWS and all(float(value).is_integer() for value in values):
+        x["axis"] |= {"values": values, "tickCount": len(values)}
     changes = [point["points"] for point in known]
     return Chart(
         title,

@@ -144,14 +144,13 @@ def paths(results: Section) -> Chart | None:
 
 
 def flow(results: Section) -> Chart | None:
-    from churnlens.history.flow import LEFT, TOO_SOON, UNEVENTFUL  # the history package is slow to load
+    from churnlens.history.flow import LEFT, UNEVENTFUL  # the history package is slow to load
 
     history = _history(results, "flow")
     if not history:
         return None
-    links = [link for link in history["flow"] if link["next_state"] != TOO_SOON]
     troubles = sorted({link["state"] for link in history["flow"]} - {UNEVENTFUL})
-    first = [link for link in links if link["order_number"] == 1]
+    first = [link for link in history["flow"] if link["order_number"] == 1]
     if not any(link["state"] == UNEVENTFUL for link in first):
         return None  # with no events, the drop-off chart says the same
     states = [UNEVENTFUL, *troubles, LEFT]
@@ -160,15 +159,16 @@ def flow(results: Section) -> Chart | None:
         reached[link["state"]] += link["customers"]
         gone[link["state"]] += link["customers"] * (link["next_state"] == LEFT)
     worst = max(troubles, key=gone.__getitem__, default=UNEVENTFUL)
-    title = f"{percent(gone[UNEVENTFUL] / reached[UNEVENTFUL], 0)} leave after a first order with no trouble"
-    if worst != UNEVENTFUL and reached[worst]:
-        title += f", and {percent(gone[worst] / reached[worst], 0)} after “{worst}”"
+    title = f"Of {count(reached[worst], 'customer')} whose first order met “{worst}”, {gone[worst]:,} left at once"
     nodes, ribbons = _sankey(history["flow"], states)
     colours = legend(states, [BLUE, *SERIES[1 : len(troubles) + 1], GREY])
     last = max(node["x2"] for node in nodes)
     return Chart(
         title,
-        "Each column is an order, split by what it met with. The ribbons show where those customers went next.",
+        "Each column is an order, split by what it met with. The ribbons show where those customers went next, "
+        "unless it is too soon to say."
+        + f" From a {percent(history['sample_share'], 0)} sample."
+        * (history["sample_share"] < 1),
         plane(
             axis("Order number", ticks=range(1, round(last) + 1), domain=[1 - _NODE, last], nice=False, zero=False),
             axis("Customers", nice=False),
