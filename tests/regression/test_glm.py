@@ -104,6 +104,11 @@ def test_separation_is_named_and_firth_takes_over():
     assert model.coefficients()["estimate"].to_list() == approx([-0.663294, 3.228244], abs=1e-6)
 
 
+def test_two_near_copies_of_the_outcome_are_named_as_separation():
+    model = cl.logistic(public("card_churn.csv"), "Attrition_Flag ~ .", positive="Attrited Customer")
+    assert finding(model, "separation").column.startswith("Naive_Bayes")
+
+
 def test_every_kind_of_table_gives_the_same_fit(tmp_path):
     frame = pl.read_csv(CASES / "scoring_train.csv")
     frame.write_parquet(tmp_path / "t.parquet")

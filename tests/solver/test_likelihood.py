@@ -118,6 +118,19 @@ def test_each_kind_of_separation_is_detected_and_firth_solves_its_equations(kind
     assert x.T @ (events - expit(logits) + leverages * (0.5 - expit(logits))) == approx(0, abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_firth_converges_on_a_leak_given_twice_with_rounding(seed):
+    pieces, events = invented(4000, 8, seed=seed)
+    leak = np.abs(events - 1e-3 * np.random.default_rng(seed).random(len(events)))
+    pieces += [leak.round(7), (1 - leak).round(5)]
+    attempt = fit(pieces, events)
+    assert (attempt.status, attempt.free.all()) == ("separated", True)
+    design = Design.build(pieces, events)
+    steadied = firth(design, attempt.free)
+    assert steadied.status == "converged"
+    assert ((design.logits(steadied.point) > 0) == events).all()
+
+
 def test_convergence_is_claimed_exactly_when_a_linear_programme_finds_no_separation():
     outcomes = []
     for seed in range(250):

@@ -18,7 +18,9 @@ _MOST_STEPS = 200
 _MOST_SHORTENINGS = 60
 _ROUNDING = 1e-13
 # With huge log-odds or a determinant in it, a value can be this much out while its gradient is still good.
-_WORST_ROUNDING = 1e-8
+_WORST_ROUNDING = 1e-3
+# Such an objective is at its peak once this many steps have not lowered a decrement that is this small.
+_IDLE_STEPS, _IDLE_DECREMENT = 8, 1e-7
 _SECANTS = 4
 # A borrowed curvature is kept for as long as each step cuts the decrement to this share.
 _GOOD_PROGRESS = 0.1
@@ -54,7 +56,7 @@ def maximise(
     """
     point = start
     here = first or objective(point, curvature is None)
-    earlier = np.inf
+    earlier, least, idle = np.inf, np.inf, 0
     status: Status = "stalled"
     secants: deque[tuple[Floats, Floats]] = deque(maxlen=_SECANTS)
     for _ in range(_MOST_STEPS):
@@ -74,6 +76,8 @@ def maximise(
         # One extreme value makes the decrement tiny while the steps creep steadily on. Rounding has no direction.
         creeping = progress > _GOOD_PROGRESS and here.gradient @ secants[-1][0] > 0 if secants else False
         at_rounding_floor = fresh and not creeping and earlier <= decrement <= _ROUNDING * abs(here.value)
+        least, idle = min(least, decrement), 0 if decrement < least else idle + 1
+        at_rounding_floor |= overstated and idle >= _IDLE_STEPS and decrement <= _IDLE_DECREMENT
         settled = decrement <= tolerance and not (creeping and runs_away)
         if (settled or at_rounding_floor) and (fresh or not exact):
             return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
@@ -102,7 +106,7 @@ def advance(
     for _ in range(_MOST_SHORTENINGS):
         there = objective(point + length * step, curvature)
         rise = there.value - value
-        too_fine = max(decrement, abs(rise)) < _WORST_ROUNDING * max(abs(value), 1)
+        too_fine = max(decrement, abs(rise)) < _WORST_ROUNDING
         if rise >= 1e-4 * length * decrement - _ROUNDING * abs(value) or (
             too_fine and there.gradient @ step > -decrement
         ):

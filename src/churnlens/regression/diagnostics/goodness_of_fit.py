@@ -21,8 +21,8 @@ TESTS = ("hosmer_lemeshow", "osius_rojek", "stukel", "le_cessie", "information_m
 GROUPINGS = range(8, 13)
 
 _LOGIT_LIMIT = 200.0
-# The sum of p(1 - p) per coefficient that a Firth fit needs for its separated rows to be a small corner of it.
-_FIRTH_INFORMATION = 10
+# The sum of p(1 - p) that a Firth fit needs, in all and per coefficient, for its rows to outweigh its penalty.
+_FIRTH_INFORMATION, _FIRTH_INFORMATION_EACH = 25, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,8 @@ class FormTest:
 def why_form_is_untestable(regression: Regression) -> str | None:
     if regression.no_likelihood:
         return f"Does not apply to {regression.no_likelihood}."
-    if regression.separated and regression.fit.information[0, 0] < _FIRTH_INFORMATION * regression.fit.free.sum():
+    needed = max(_FIRTH_INFORMATION, _FIRTH_INFORMATION_EACH * int(regression.fit.free.sum()))
+    if regression.separated and regression.fit.information[0, 0] < needed:
         return "Does not apply to Firth's fit unless the separated rows are a small part of a large table."
     return "Does not apply to a single cluster." if regression.sample.cluster_count == 1 else None
 

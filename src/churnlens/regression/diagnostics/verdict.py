@@ -38,8 +38,13 @@ def fit_verdict(
     failed = {name: test for name, test in tests.items() if test.p_value * len(tests) < _LEVEL}
     # A statistic's excess over its mean estimates the sum of p(1 - p) × (error in log-odds)², at any size of table.
     information = regression.fit.information[0, 0]
-    sizes = [math.sqrt((test.chi2 - (test.df or 1)) / (information * test.share)) for test in failed.values()]
-    size = max([*sizes, *([advice.misfit] if advice.suggestions else [])], default=math.nan)
+    sizes = {
+        name: math.sqrt((test.chi2 - (test.df or 1)) / (information * test.share)) for name, test in failed.items()
+    }
+    sizes |= {"advice": advice.misfit} if advice.suggestions else {}
+    # One surprising row can make Pearson's statistic any size, so it counts only when it stands alone.
+    pearson = sizes.pop("osius_rojek", math.nan)
+    size = max(sizes.values(), default=pearson)
     odds_error = math.expm1(min(size, 100)) if size == size else math.nan
 
     form: Form
