@@ -55,7 +55,7 @@ def glum(frame):
 
 def as_pandas(table):
     return table.to_pandas().astype(
-        {name: "category" for name in table.columns if name.startswith("c") and name != "churned"}
+        {name: "category" for name in table.columns if name[0] == "c" and name[1].isdigit()}
     )
 
 
