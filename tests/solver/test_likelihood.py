@@ -6,7 +6,7 @@ from pytest import approx
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from churnlens.solver import Design, Dummies, firth
+from churnlens.solver import Design, Dummies, firth, maximum_likelihood
 from churnlens.solver.likelihood import starting_sample
 from tests.solver.tables import dense, errors, fit, invented, peer, rows_of
 
@@ -153,3 +153,15 @@ def test_near_collinear_columns_converge_and_exactly_collinear_ones_are_dropped(
     near = fit([a, a + 1e-4 * b], events)
     assert (near.status, near.log_likelihood) == ("converged", approx(fit([a, b], events).log_likelihood, rel=1e-9))
     assert fit([a, b, 3 * a - b + 7, np.full(len(a), 5.0), c], events).free.tolist() == [1, 1, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_a_rough_fit_is_within_a_hundredth_of_a_standard_error(pure):
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=150_000), rng.integers(0, 30, 150_000)
+    events = (rng.random(150_000) < 1 / (1 + np.exp(1 - x))) & ~(pure & (level == 7))
+    design = Design.build([x, Dummies(level, 29)], events)
+    fits = [maximum_likelihood(design, rough=rough) for rough in (False, True)]
+    assert {fit.status for fit in fits} == {"separated" if pure else "converged"}
+    exact, rough = [firth(design, fits[0].free, rough=rough) for rough in (False, True)] if pure else fits
+    assert np.abs((rough.coefficients - exact.coefficients) / np.sqrt(exact.covariance.diagonal())).max() < 0.01

@@ -79,7 +79,7 @@ def backtest(sample: Sample, cutoffs: pl.Series, plan: Plan, values: Sequence[Fl
         )
     when = dates[0] if len(dates) == 1 else f"{', '.join(dates[:-1])} and {dates[-1]}"
     judged_on = f"the customers active on {when}, having learnt only from before"
-    return Validation("backtest", splits, splits, judged_on, "that same backtest")
+    return Validation("backtest", splits, judged_on)
 
 
 def _rows(wanted: pl.Series) -> Ints:

@@ -35,6 +35,7 @@ class Investigation:
     judgement: Judgement
     rungs: list[ladder.Rung]
     tolerance: float | None  # None if the user fixed the kind
+    chosen_on: str | None
     in_sample: Evaluation
     findings: tuple[Finding, ...]
 
@@ -85,8 +86,9 @@ def investigate(
     """`rules` are the rungs between the base rate and the models. The first is the simple rule that must be beaten."""
     options = method.options
     judging = Trial(validation.judging, positive, validation.repeats, options.base_rate)
-    one_trial = method.model is not None or validation.choosing is validation.judging
-    choosing = judging if one_trial else Trial(validation.choosing, positive, base_rate=options.base_rate)
+    splits, chosen_on = (validation.judging, None) if method.model else validation.choosing()
+    one_trial = splits is validation.judging
+    choosing = judging if one_trial else Trial(splits, positive, base_rate=options.base_rate)
     kinds, findings = ladder.available_kinds(method)
     models = {kind: ladder.model_candidate(kind, method) for kind in kinds}
     candidates = [ladder.base_rate_candidate(method), *rules, *models.values()]
@@ -110,5 +112,15 @@ def investigate(
     # A model's own AUC below one half is chance, not a score meant for the other class.
     findings += [finding for finding in judgement.findings if finding.code != "auc_below_half"]
     return Investigation(
-        kind, trained, validation, judging, evaluation, judgement, rungs, tolerance, in_sample, tuple(findings)
+        kind,
+        trained,
+        validation,
+        judging,
+        evaluation,
+        judgement,
+        rungs,
+        tolerance,
+        chosen_on,
+        in_sample,
+        tuple(findings),
     )

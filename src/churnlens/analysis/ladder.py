@@ -48,7 +48,7 @@ class Rung:
 
 def model_candidate(kind: ModelKind, method: Method) -> Candidate:
     def predict(learn: Sample, test: Sample) -> Floats:
-        return probabilities(train(kind, learn, method).scorer, test.columns, len(test))
+        return probabilities(train(kind, learn, method, in_fold=True).scorer, test.columns, len(test))
 
     return Candidate(kind, predict)
 

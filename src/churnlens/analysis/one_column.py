@@ -33,7 +33,8 @@ class ColumnBins:
 
 def bin_columns(sample: Sample, seed: int) -> list[ColumnBins]:
     sample = _thinned(sample)
-    cells = 2 * deal(sample.events, sample.clusters, _FOLDS, np.random.default_rng(seed)) + sample.events
+    groups = None if sample.clusters is None else np.unique(sample.clusters, return_inverse=True)[1]
+    cells = 2 * deal(sample.events, groups, _FOLDS, np.random.default_rng(seed)) + sample.events
     return [_bin_column(name, sample, cells) for name in sample.types]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from churnlens.analysis.trial import MANY_REPEATS
 from churnlens.arrays import Ints
 from churnlens.findings import Finding, Severity
 from churnlens.regression.preparing import cluster_codes
@@ -28,16 +29,20 @@ def repeated_customers(ids: pl.Series) -> tuple[Ints | None, list[Finding]]:
 
 def repeated_rows(predictors: pl.DataFrame) -> tuple[Ints | None, list[Finding]]:
     """Groups of copies. The outcome plays no part: grouping by it would put like rows on opposite sides."""
-    hashes = predictors.hash_rows()
-    if hashes.n_unique() == len(hashes):
+    hashes = predictors.hash_rows().to_numpy()
+    ordered = np.sort(hashes)
+    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
         return None, []
-    _, first, pattern, sizes = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True, return_counts=True)
+    rows = np.flatnonzero(pl.Series(hashes).is_in(pl.Series(shared).implode()).to_numpy())
+    _, first, pattern, sizes = np.unique(hashes[rows], return_index=True, return_inverse=True, return_counts=True)
+    first = rows[first]
     # A pattern shared by very many rows is a kind of customer, such as one who has never used the product.
-    repeated = np.flatnonzero((sizes > 1) & (sizes <= max(10, len(hashes) / 100)))
+    repeated = np.flatnonzero(sizes <= max(10, len(hashes) / 100))
     expected = np.full(len(repeated), float(len(hashes)))
     for column in predictors:
-        shares = column.to_frame("value").select(pl.len().over("value")).to_series().gather(first[repeated])
-        expected *= shares.to_numpy() / len(hashes)
+        values = column.to_physical().to_numpy()
+        ordered, own = np.sort(values), values[first[repeated]]
+        expected *= (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(values)
     copied = np.zeros(len(sizes), bool)
     copied[repeated[expected < _EXPECTED_BY_CHANCE]] = True
     if not copied.any():
@@ -47,8 +52,9 @@ def repeated_rows(predictors: pl.DataFrame) -> tuple[Ints | None, list[Finding]]
         f"{count(extra, 'row')} of {len(hashes):,} repeat another in every predictor, which chance does not explain. "
         "All are used, and copies stay on one side of every random split."
     )
-    groups = np.where(copied[pattern], first[pattern], np.arange(len(hashes)))
-    severity: Severity = "warning" if extra > len(hashes) / 20 else "note"
+    groups = np.arange(len(hashes))
+    groups[rows] = np.where(copied[pattern], first[pattern], rows)
+    severity: Severity = "warning" if extra > len(hashes) * MANY_REPEATS else "note"
     return groups, [Finding("repeated_rows", message, None, severity, {"rows": extra})]
 
 

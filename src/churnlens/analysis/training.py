@@ -24,6 +24,7 @@ from churnlens.wording import listing, option
 
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.15, 30_000
 _AMPLE_EVENTS_PER_COLUMN = 50
+_LARGE = 100_000
 _SLOPES = (0.02, 2.0)
 
 
@@ -55,16 +56,16 @@ def model_kind(model: str, formula: str | None, options: FitOptions) -> ModelKin
     return "linear" if linear_only else None if wanted == "auto" else cast(ModelKind, wanted)
 
 
-def fit_linear(sample: Sample, method: Method) -> Regression:
-    return regress(method.terms, sample, Pooling.suited_to(sample), method.options)
+def fit_linear(sample: Sample, method: Method, rough: bool = False) -> Regression:
+    return regress(method.terms, sample, Pooling.suited_to(sample), method.options, rough=rough)
 
 
-def train(kind: ModelKind, sample: Sample, method: Method) -> Trained:
+def train(kind: ModelKind, sample: Sample, method: Method, in_fold: bool = False) -> Trained:
     options, regression = method.options, None
     weighted = replace(sample, weights=balanced_weights(sample)) if options.class_weight else sample
     scorer: Scorer
     if kind == "linear":
-        regression = fit_linear(sample, method)
+        regression = fit_linear(sample, method, rough=in_fold and len(sample) > _LARGE)
         scorer = regression.equation
         slope = 1.0 if options.penalty else _left_out_slope(regression.design, regression.fit, sample)
     elif kind == "flexible":

@@ -18,6 +18,9 @@ from churnlens.threads import in_threads
 # The key, among a sample's columns, of the customers' values. No header can hold a NUL.
 VALUE = "\0value"
 
+# The share of rows that must repeat a customer before intervals allow for it. Fewer widen them by about 1%.
+MANY_REPEATS = 0.02
+
 # Above this, one fit at a time takes all the cores, and only one design is in memory.
 _MOST_ROWS_SIDE_BY_SIDE = 150_000
 
@@ -59,6 +62,8 @@ class Trial:
         clusters = positions if self.repeats > 1 and first.weights is None else None
         if first.clusters is not None:
             clusters = self._gathered(lambda test: test.clusters)
+            if np.count_nonzero(np.bincount(clusters)) > len(clusters) * (1 - MANY_REPEATS):
+                clusters = None
         return Sample({}, first.types, events, weights, clusters, positions)
 
     @cached_property

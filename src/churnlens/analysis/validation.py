@@ -1,6 +1,8 @@
 """Which rows each model learns from, and which it is judged on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -28,14 +30,18 @@ class Split:
 
 @dataclass(frozen=True)
 class Validation:
-    """Candidates are compared on `choosing`, and the chosen one is judged on `judging`. They may be the same list."""
+    """The chosen model is judged on `judging`. The candidates are compared there too, unless `elsewhere` says where."""
 
     scheme: Scheme
     judging: list[Split]
-    choosing: list[Split]
     judged_on: str  # to follow "judged on"
-    chosen_on: str
+    elsewhere: Callable[[], tuple[list[Split], str]] | None = None
     repeats: int = 1  # how many times each row is tested
+
+    def choosing(self) -> tuple[list[Split], str]:
+        """The splits on which to compare candidates, and words to follow "chosen on"."""
+        same = "that same backtest" if self.scheme == "backtest" else "these same folds"
+        return self.elsewhere() if self.elsewhere else (self.judging, same)
 
 
 def k_fold(sample: Sample, folds: int, repeats: int, seed: int) -> Validation:
@@ -48,35 +54,34 @@ def k_fold(sample: Sample, folds: int, repeats: int, seed: int) -> Validation:
     rounds = [_folds(sample, folds, rng) for _ in range(repeats)]
     judging = [split for splits in rounds for split in splits]
     how = f"{len(rounds[0])}-fold cross-validation" + f", repeated {repeats} times" * (repeats > 1)
-    if len(sample) > _MOST_ROWS_TO_CHOOSE_ON:
-        choosing, chosen_on = _inner_folds(sample, folds, rng, "the table")
-        return Validation("k-fold", judging, choosing, how, chosen_on, repeats)
-    return Validation("k-fold", judging, judging, how, "these same folds", repeats)
+    sampled = partial(_inner_folds, sample, folds, rng, "the table") if len(sample) > _MOST_ROWS_TO_CHOOSE_ON else None
+    return Validation("k-fold", judging, how, sampled, repeats)
 
 
 def held_out_share(sample: Sample, share: float, folds: int, seed: int) -> Validation:
     rng = np.random.default_rng(seed)
     split = _parted(sample, draw(sample.events, sample.clusters, share, rng), "the held-out share")
-    choosing, chosen_on = _inner_folds(split.train, folds, rng, "the other rows")
-    return Validation("held-out share", [split], choosing, f"a held-out {percent(share, 0)} of the rows", chosen_on)
+    inner = partial(_inner_folds, split.train, folds, rng, "the other rows")
+    return Validation("held-out share", [split], f"a held-out {percent(share, 0)} of the rows", inner)
 
 
 def separate_test(sample: Sample, test: Sample, name: str, folds: int, seed: int) -> Validation:
-    choosing, chosen_on = _inner_folds(sample, folds, np.random.default_rng(seed), "the training table")
-    return Validation("test file", [Split(sample, test)], choosing, f"the test file {name}", chosen_on)
+    inner = partial(_inner_folds, sample, folds, np.random.default_rng(seed), "the training table")
+    return Validation("test file", [Split(sample, test)], f"the test file {name}", inner)
 
 
 def out_of_time(sample: Sample, times: Floats, column: str, share: float, folds: int, seed: int) -> Validation:
     """The latest rows are the test. Rows with the same time are never parted."""
     late = _latest(times, share)
     split = _parted(sample, late, f"the latest rows by {column!r}")
-    inner_late = _latest(times[~late], share)
-    if _has_both(split.train, inner_late) and _has_both(split.train, ~inner_late):
-        choosing, chosen_on = [_parted(split.train, inner_late, "")], "the period before that"
-    else:
-        choosing, chosen_on = _inner_folds(split.train, folds, np.random.default_rng(seed), "the earlier rows")
-    judged_on = f"the latest {percent(late.mean(), 0)} of the rows by {column!r}"
-    return Validation("out of time", [split], choosing, judged_on, chosen_on)
+
+    def inner() -> tuple[list[Split], str]:
+        before = _latest(times[~late], share)
+        if _has_both(split.train, before) and _has_both(split.train, ~before):
+            return [_parted(split.train, before, "the period before")], "the period before that"
+        return _inner_folds(split.train, folds, np.random.default_rng(seed), "the earlier rows")
+
+    return Validation("out of time", [split], f"the latest {percent(late.mean(), 0)} of the rows by {column!r}", inner)
 
 
 def _latest(times: Floats, share: float) -> Bools:

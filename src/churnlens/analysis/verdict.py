@@ -134,4 +134,4 @@ def ladder_sentence(found: Investigation) -> str:
     why = f"the simplest within {found.tolerance:.3f} of the best AUC"
     if passed_over or simpler:
         why = "the one whose probabilities hold up best"
-    return f"It was chosen on {found.validation.chosen_on}, as {why}. The others' AUC differs by: {', '.join(others)}."
+    return f"It was chosen on {found.chosen_on}, as {why}. The others' AUC differs by: {', '.join(others)}."

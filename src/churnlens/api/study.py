@@ -179,7 +179,9 @@ class Study(JobResult):
     def _verdict(self) -> Verdict:
         subject = self._subject
         said = verdict(self._found, self._list, self._outlook, subject.meaning, subject.rule, self._pool.description)
-        serious = [finding.message for finding in subject.findings if finding.severity == "serious"]
+        serious = [
+            each.message for each in subject.findings if each.severity == "serious" or each.code == "spark_sample"
+        ]
         return replace(said, sentences=(*serious, *said.sentences, *subject.remarks))
 
     def _files(self) -> Mapping[str, OutputFile]:
@@ -216,7 +218,7 @@ class Study(JobResult):
             "model": {"kind": found.kind, "interactions": interaction_sentences(self._trained)},
             "ladder": {
                 "rungs": found.rungs,
-                "chosen_on": found.tolerance and found.validation.chosen_on,
+                "chosen_on": found.chosen_on,
                 "tolerance": found.tolerance,
                 "rule": subject.rule,
                 "sentence": ladder_sentence(found),

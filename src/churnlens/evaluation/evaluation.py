@@ -82,6 +82,10 @@ class Evaluation(Scored):
         return discrimination.auc_interval(self, self.auc_influence)
 
     def calibration(self) -> "calibration.Calibration":
+        return self._calibration
+
+    @cached_property
+    def _calibration(self) -> "calibration.Calibration":
         return calibration.calibration(self)
 
     def reliability(self, bins: int = 10) -> pl.DataFrame:

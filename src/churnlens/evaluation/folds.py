@@ -17,14 +17,15 @@ def draw(events: Bools, groups: Ints | None, share: float, rng: np.random.Genera
 
 
 def rank_by_outcome(events: Bools, groups: Ints | None, rng: np.random.Generator) -> Ints:
-    """Each row's place, or its group's, in a random order that puts like with like."""
-    if groups is None:
-        shuffled = rng.permutation(len(events))
-        order = shuffled[np.argsort(events[shuffled], kind="stable")]
-    else:
-        groups = np.unique(groups, return_inverse=True)[1]
+    """Each row's place, or its group's, in a random order that puts like with like. Groups are codes from 0."""
+    kinds = events.astype(np.uint16)
+    if groups is not None:
         sizes = np.bincount(groups)
-        order = np.lexsort((rng.random(len(sizes)), sizes, np.bincount(groups, events)))
+        # Codes that no row has sort last. Sixteen bits keep the sort a radix sort.
+        kinds = 256 * np.minimum(np.bincount(groups, events), 254) + np.minimum(sizes, 255)
+        kinds = np.where(sizes > 0, kinds, 65535).astype(np.uint16)
+    shuffled = rng.permutation(len(kinds))
+    order = shuffled[np.argsort(kinds[shuffled], kind="stable")]
     ranks = np.empty(len(order), np.intp)
     ranks[order] = np.arange(len(order))
     return ranks if groups is None else ranks[groups]

@@ -17,8 +17,8 @@ from churnlens.regression.penalised import Strength
 from churnlens.regression.sample import Sample
 from churnlens.regression.sandwich import no_smaller_than_the_model, sandwich
 from churnlens.regression.stepwise import Step
-from churnlens.regression.terms import Encoding
-from churnlens.solver import Design, Fit, firth, maximum_likelihood
+from churnlens.regression.terms import Encoding, Term
+from churnlens.solver import Design, Fit, Sweeper, firth, maximum_likelihood
 from churnlens.solver.design import spread_rows
 from churnlens.solver.firth_profile import firth_profile
 from churnlens.solver.linear_algebra import independent_columns
@@ -94,8 +94,16 @@ class Regression:
     def findings(self) -> tuple[Finding, ...]:
         findings = collinearity_findings(self.encoding, self.fit)
         if self.separated:
-            findings.append(separation_finding(self.encoding, self.sample, self.separated))
+            findings.append(separation_finding(self.encoding, self.rows_for, self.separated))
         return (*findings, *fitting_findings(self.sample, self.options, self.strength, self.selection))
+
+    def rows_for(self, term: Term) -> Sample | None:
+        return self.sample
+
+    @property
+    def design_as_sampled(self) -> Design:
+        """With the sample's own weights."""
+        return self.design.reweighted(self.sample.row_weights)
 
     def within(self, most_rows: int | None) -> "Regression":
         """The same coefficients on rows from all over the table, with the information of those rows alone."""
@@ -110,14 +118,18 @@ class Regression:
         return replace(self, sample=self.sample.take(rows), design=design, fit=fit)
 
 
-def fit_regression(encoding: Encoding, sample: Sample) -> Regression:
-    """Maximum likelihood, or Firth's fit where the data separate. Never an estimate that has not converged."""
+def fit_regression(encoding: Encoding, sample: Sample, rough: bool = False) -> Regression:
     design = sample.design(encoding)
-    fit = maximum_likelihood(design)
+    return Regression(encoding, sample, design, *settled_fit(encoding, design, rough))
+
+
+def settled_fit(encoding: Encoding, design: Sweeper, rough: bool = False) -> tuple[Fit, Method, Fit | None]:
+    """Maximum likelihood, or Firth's fit where the data separate. Never an estimate that has not converged."""
+    fit = maximum_likelihood(design, rough=rough)
     if fit.status == "converged":
-        return Regression(encoding, sample, design, fit, "maximum likelihood")
-    steadied = firth(design, fit.free) if fit.status == "separated" else fit
+        return fit, "maximum likelihood", None
+    steadied = firth(design, fit.free, rough=rough) if fit.status == "separated" else fit
     if steadied.status != "converged":
         suspect = encoding.names[1 + int(np.argmax(np.abs(steadied.point[1:])))]
         raise DataError(f"The fit did not converge. Check {suspect!r} for extreme values, or leave it out.")
-    return Regression(encoding, sample, design, steadied, "Firth", fit)
+    return steadied, "Firth", fit

@@ -18,11 +18,17 @@ __all__ = ["FitOptions", "regress"]
 
 
 def regress(
-    terms: Sequence[TermSpec], sample: Sample, pooling: Pooling | None = None, options: FitOptions | None = None
+    terms: Sequence[TermSpec],
+    sample: Sample,
+    pooling: Pooling | None = None,
+    options: FitOptions | None = None,
+    *,
+    rough: bool = False,
 ) -> Regression:
     """Learns all it needs (levels, knots, terms, penalty) from `sample` alone, so it can be called inside a fold.
 
     `.equation` gives true probabilities, whatever the class weights. With no terms it gives the event rate.
+    A `rough` fit is good for that alone, not for inference.
     """
     options = options or FitOptions()
     with single_blas_thread():
@@ -38,7 +44,7 @@ def regress(
             fit, strength = penalised_fit(design, sample, options)
             regression = Regression(encoding, sample, design, fit, options.penalty, strength=strength)
         else:
-            regression = fit_regression(encoding, weighted)
+            regression = fit_regression(encoding, weighted, rough)
         shift = 0.0
         if options.class_weight or options.base_rate is not None:
             shift = probability_shift(regression.design.logits(regression.fit.point), sample, options.base_rate)

@@ -11,7 +11,7 @@ from scipy.special import expit
 from churnlens.arrays import Bools, Floats
 from churnlens.solver.block import Block
 from churnlens.solver.design import Sums, Sweep, Sweeper
-from churnlens.solver.likelihood import Fit, null_point, rough_peak, starting_sample
+from churnlens.solver.likelihood import ROUGH, Fit, null_point, rough_peak, starting_sample
 from churnlens.solver.linear_algebra import cholesky, inverse, submatrix
 from churnlens.solver.newton import maximise
 from churnlens.solver.one_sided import one_sided_directions
@@ -50,11 +50,15 @@ def _leverage_sums(cells: Floats, covariance: Floats, curvature: bool, block: Bl
     return pull, block.take(heavy).gram((leverages * variances)[heavy])
 
 
-def firth(rows: Sweeper, columns: Bools) -> Fit:
+def firth(rows: Sweeper, columns: Bools, *, rough: bool = False) -> Fit:
     """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones."""
     with single_blas_thread():
-        objective = partial(firth_sweep, rows, columns)
+        # Every sweep needs the information anyway, so borrowing a curvature would save next to nothing.
+        def objective(point: Floats, _: bool) -> Sweep:
+            return firth_sweep(rows, columns, point, True)
+
         tolerance = min(_PRECISION * rows.totals.weight**2, _LOOSEST)
+        tolerance = ROUGH * rows.totals.weight / rows.totals.rows if rough else tolerance
         peak = maximise(objective, _start(rows, columns), columns, tolerance, exact=False, overstated=True)
         value, _, information = rows.sweep(peak.point, True)
     assert information is not None

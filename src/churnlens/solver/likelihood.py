@@ -15,6 +15,8 @@ from churnlens.threads import single_blas_thread
 
 # The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
 PRECISION = 1e-23
+# The decrement, per row's weight, that will do for predictions: the last step lands within 0.01 of a standard error.
+ROUGH = 1e-2
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,11 @@ def rough_peak(rows: Sweeper, sample: Sweeper, free: Bools, curvature: Floats | 
     return maximise(steadied, null_point(rows), free, 1e-5 * rows.totals.weight, curvature=curvature)
 
 
-def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
-    """The unpenalised fit, on all columns or on those marked in `among`. Check `.status` before using it."""
+def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool = False) -> Fit:
+    """The unpenalised fit, on all columns or on those marked in `among`. Check `.status` before using it.
+
+    A `rough` fit of a large table has coefficients good for predicting, and only an estimate of its information.
+    """
     with single_blas_thread():
         start = null_point(rows)
         among = np.ones(len(start), bool) if among is None else among
@@ -92,14 +97,16 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None) -> Fit:
         unit = rows.totals.weight / rows.totals.rows
         borrowed = None
         if sample:
-            rough = rough_peak(rows, sample, free, gram)
-            start, borrowed = rough.point, rough.curvature
+            near = rough_peak(rows, sample, free, gram)
+            start, borrowed = near.point, near.curvature
+        rough = rough and sample is not None
         peak = maximise(
             rows.sweep,
             start,
             free,
-            PRECISION * rows.totals.weight,
+            ROUGH * unit if rough else PRECISION * rows.totals.weight,
             curvature=borrowed,
+            exact=not rough,
             first=None if sample else first,
             runs_away=partial(_runs_away, rows.layout, gram, unit),
         )
