@@ -36,7 +36,7 @@ def test_capacity_counts_those_contacted_and_controls_come_on_top():
     assert assignment["customer"].equals(IDS[np.argsort(-RISKS)[:556]])
     assert assignment.filter(group="contacted")["customer"].equals(contacts["customer"])
     assert summary.expected_gain == approx((RISKS[chosen.rows] * 60 - 15).sum())
-    assert "Another 56, a random 10%" in " ".join(chosen.sentences)
+    assert "A control group of 56 more, a random 10%" in " ".join(chosen.sentences)
 
 
 @pytest.mark.parametrize("options", [{}, {"capacity": 4000}, {"budget": 1e9}])

@@ -20,6 +20,10 @@ LEAKS = {
         pl.when(NOISE < 0.2).then(pl.lit("price")).otherwise(pl.lit("moved"))
     ),
     "a fee that some were charged": pl.when(LEFT & (NOISE < 0.6)).then(NOISE * 50 + 1).otherwise(0),
+    "a reason that some who came back have too": pl.when(pl.when(LEFT).then(0.7).otherwise(0.008) > NOISE).then(1),
+    "a date that a fifth of them have": pl.when(LEFT & (NOISE < 0.2)).then(pl.date(2024, 1, 1)),
+    "an invoice that most of them lack": pl.when(pl.when(LEFT).then(0.7).otherwise(0.005) < NOISE).then(NOISE),
+    "a status with errors": pl.when(LEFT ^ (NOISE < 0.04)).then(pl.lit("Closed")).otherwise(pl.lit("Open")),
     "an overlapping score": LEFT * 0.65 + NOISE,
     "a status, sometimes late": pl.when(LEFT & (NOISE < 0.9)).then(pl.lit("closed")).otherwise(pl.lit("open")),
 }
@@ -114,3 +118,40 @@ def test_card_churn_without_its_leaks():
     study = cl.study(public("card_churn.csv"), "Attrition_Flag", model="flexible")
     assert [name[:11] for name in study.excluded] == ["CLIENTNUM", "Naive_Bayes", "Naive_Bayes"]
     assert 0.985 < study.evaluation.auc < 0.997
+
+
+def test_a_clock_that_stops_for_leavers_is_left_out():
+    months = (NOISE * 60).round() + 12
+    table = customers().with_columns(since_signup=months, tenure=months - LEFT * (1 + NOISE.shuffle(1) * 10).round())
+    study = linear(table)
+    assert "keeps in step with 'since_signup'" in study.excluded["tenure"]
+    assert study.evaluation.auc < 0.85
+
+
+def test_a_leak_that_takes_several_columns_is_too_good_to_be_true():
+    study = linear(customers().with_columns(extra=pl.col("c") + 5 * NOISE + 0.1 * LEFT, other=NOISE))
+    assert study.verdict.startswith("Not ready: the model is too good to be true")
+
+
+def test_a_complaint_that_few_stayers_make_is_no_leak():
+    complained = pl.when(LEFT).then(0.4).otherwise(0.02) > NOISE
+    table = customers().with_columns(complained=complained, topic=pl.when(complained).then((NOISE * 100).round() % 3))
+    assert set(linear(table).excluded) == {"customer_id"}
+
+
+def test_a_repeating_address_keeps_a_customer_together_though_rows_have_their_own_id():
+    panel = pl.concat([customers(400, logit=lambda a, *_: 0 * a)] * 4).with_columns(
+        pl.col("a") + NOISE.head(1600) / 1e6
+    )
+    panel = panel.with_columns(email=pl.col("customer_id") + "@example.org", customer_id=pl.int_range(1600) * 7 + 100)
+    assert cl.study(panel, "churn", model="boosted").evaluation.auc < 0.58
+
+
+def test_a_common_stand_in_is_an_outlier():
+    assert "outliers" in codes(linear(customers().with_columns(c=pl.when(NOISE < 0.05).then(-9999).otherwise("c"))))
+
+
+def test_what_only_stayers_have_is_a_leak_if_it_is_named_for_the_future():
+    only_stayers = pl.when(LEFT | (NOISE < 0.4)).then(0).otherwise(50)
+    assert "next_invoice" in linear(customers().with_columns(next_invoice=only_stayers)).excluded
+    assert "lock_in_fee" not in linear(customers().with_columns(lock_in_fee=only_stayers)).excluded

@@ -32,7 +32,7 @@ def test_small_files_rarely_raise_a_false_alarm(rows):
         ("tenure", pl.col("tenure") // 2, "the median fell from 3"),
         ("tenure", (pl.col("tenure") - 36) * 3 + 36, "more spread out"),
         ("tenure", (pl.col("tenure") - 36) / 3 + 36, "less spread out"),
-        ("joined", pl.col("joined").dt.offset_by("2y"), "the median rose from 2022-"),
+        ("joined", pl.col("joined").dt.offset_by("-2y"), "the median fell from 2022-"),
         ("plan", pl.when(ROW % 2 == 0).then(pl.lit("Two year")).otherwise("plan"), "'Two year' rose from"),
         ("region", pl.col("region").replace("East", "West"), "are at new levels, 'West'"),
         ("calls", pl.when(ROW % 10 > 0).then("calls"), "blanks rose from 0.0% to 10.0%"),

@@ -150,7 +150,8 @@ def test_an_earlier_runs_list_does_not_stay_beside_new_scores(tmp_path):
     table = customers().with_columns(renewed=pl.col("churn") == "No")
     model_of("flexible").score(table).write(tmp_path)
     cl.logistic(table, "renewed ~ tenure").score(table, format="parquet").write(tmp_path)
-    assert {path.name for path in tmp_path.iterdir()} == {"results.json", "scores.parquet"}
+    (kept,) = tmp_path.glob("assignment-*.csv")
+    assert {path.name for path in tmp_path.iterdir()} == {"results.json", "scores.parquet", kept.name}
 
 
 def test_streamed_parquet_gives_the_same_as_a_frame(tmp_path, monkeypatch):

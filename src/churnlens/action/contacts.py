@@ -216,13 +216,14 @@ def _sentences(summary: ContactSummary, goal: Goal) -> Iterator[str]:
         why = "The list is too short for a control group" if summary.holdout else "There is no control group"
         yield f"{why}, so the campaign's effect cannot be measured."
         return
-    held = f"Another {summary.control:,}, a random {summary.holdout * 100:.3g}% of those chosen, are a control group"
+    held = f"A control group of {summary.control:,} more, a random {summary.holdout * 100:.3g}% of those chosen,"
     if math.isnan(summary.detectable_effect):
-        yield f"{held}: too few to show even a large effect. Raise {option('holdout')} or pool several campaigns."
+        yield f"{held} is too small to show even a large effect. Raise {option('holdout')} or pool several campaigns."
         return
     yield (
-        f"{held}: do not contact them. That can show a fall in churn of {summary.detectable_effect * 100:.1f} points "
-        f"or more, a save rate of {percent(summary.detectable_save_rate, 0)}."
+        f"{held} must not be contacted. Groups of this size can detect the offer's effect only if churn falls by "
+        f"{summary.detectable_effect * 100:.1f} points or more, "
+        f"a save rate of {percent(summary.detectable_save_rate, 0)}."
     )
     if goal.payoff and goal.payoff.save_rate and goal.payoff.save_rate < summary.detectable_save_rate:
         yield (

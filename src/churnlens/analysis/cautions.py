@@ -6,6 +6,7 @@ import numpy as np
 
 from churnlens.arrays import take
 from churnlens.findings import Finding
+from churnlens.models.smooths import plausible_range
 from churnlens.regression.factors import Levels
 from churnlens.regression.fitted import Regression
 from churnlens.regression.learning import OTHER_LABEL
@@ -14,7 +15,7 @@ from churnlens.solver.design import spread_rows
 from churnlens.wording import count, number, option
 
 _CHURNERS_PER_TERM = 10
-_SPANS_OUT = 5
+_SPANS_OUT = 3
 _ROWS_FOR_A_RANGE = 10_000
 
 
@@ -24,8 +25,8 @@ def column_cautions(sample: Sample) -> Iterator[Finding]:
         if column.kind == "date":
             yield Finding(
                 "date_as_number",
-                f"Column {name!r} is a date, used as a count of days. Next month's dates will lie outside what the "
-                f"model has seen: an age in days travels better. Leave it out with {option('drop')}.",
+                f"Column {name!r} is a date. A later table is scored by how long ago its dates are; single customers, "
+                "SQL and Spark take them as they stand, so for those an age in days is better.",
                 name,
             )
         if column.kind == "category":
@@ -39,14 +40,16 @@ def column_cautions(sample: Sample) -> Iterator[Finding]:
                 name,
                 details={"rows": blanks},
             )
-        known = some[name][~np.isnan(some[name])]
-        low, high = np.quantile(known, [0.02, 0.98]) if len(known) else (0, 0)
+        known = np.sort(some[name][~np.isnan(some[name])])
+        if not len(known):
+            continue
+        low, high = np.quantile(known.clip(*plausible_range(known)), [0.02, 0.98])
         reach = _SPANS_OUT * (high - low)
         if reach and len(far := values[(values < low - reach) | (values > high + reach)]):
             yield Finding(
                 "outliers",
-                f"Column {name!r} has {count(len(far), 'value')} far outside its usual range of {number(low)} to "
-                f"{number(high)}, such as {number(far[np.abs(far - low).argmax()])}. They are used as they are: "
+                f"Column {name!r} has {count(len(far), 'value')} far outside its usual range, "
+                f"such as {number(far[np.abs(far - low).argmax()])}. They are used as they are: "
                 "blank them if they are errors or stand for unknown.",
                 name,
                 details={"rows": len(far)},

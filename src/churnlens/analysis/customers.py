@@ -1,12 +1,13 @@
 """A customer table made ready for a study: roles settled, leaks and twins out, and repeats kept together."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from churnlens.analysis.audit import audit
 from churnlens.analysis.cautions import column_cautions
+from churnlens.analysis.leaks import telltales
 from churnlens.analysis.repeats import joined, repeated_customers, repeated_rows
 from churnlens.analysis.trial import VALUE
 from churnlens.analysis.validation import FEWEST_OF_A_CLASS
@@ -14,11 +15,12 @@ from churnlens.arrays import Floats, Ints
 from churnlens.errors import DataError, FormulaError, OptionError
 from churnlens.evaluation import Goal
 from churnlens.findings import Finding
+from churnlens.models.telltales import Telltale
 from churnlens.regression.formula import TermSpec, parse_formula
 from churnlens.regression.formula_factors import FactorSpec
 from churnlens.regression.preparing import cluster_codes, read_weights, usable_rows
 from churnlens.regression.sample import Sample
-from churnlens.tables import Outcome, RawTable, Table, assign_roles, read_outcome
+from churnlens.tables import Outcome, RawTable, Roles, Table, assign_roles, read_outcome
 from churnlens.wording import count, listing, option
 
 
@@ -47,6 +49,7 @@ class Customers:
     independent: bool  # False if the clusters are customers or named groups, for which errors must allow
     terms: tuple[TermSpec, ...]
     excluded: Mapping[str, str]
+    telltales: tuple[Telltale, ...]
     findings: tuple[Finding, ...]
 
 
@@ -82,7 +85,7 @@ def read_customers(raw: RawTable, choices: ColumnChoices, values: Floats | None,
     if group in roles.predictors and group not in usable:
         excluded[group] = "the grouping for validation"
     predictors = _require_predictors(terms_over(usable)[1], excluded)
-    owners = _owners(raw, table, roles.id, group, findings)
+    owners = _owners(raw, roles, group, findings)
     copies, notes = (None, []) if weights else repeated_rows(pl.DataFrame([table.frame[name] for name in predictors]))
     columns = table.arrays(predictors) | ({} if values is None else {VALUE: values})
     clusters = joined([codes for codes in (*owners, copies) if codes is not None])
@@ -92,17 +95,21 @@ def read_customers(raw: RawTable, choices: ColumnChoices, values: Floats | None,
 
     sample, left_out, said = audit(sample, kept, seed)
     excluded |= left_out
+    leaks = {each.column: types[each.column] for each in said if each.code == "leak" and each.column}
+    signs = telltales(replace(sample, types=leaks), seed) if leaks else ()
     terms, predictors = terms_over(list(sample.types))
     _require_predictors(predictors, excluded)
     findings += [*said, *notes, *column_cautions(sample)]
-    return Customers(table, roles.id, outcome, sample, not owners, terms, excluded, tuple(findings))
+    return Customers(table, roles.id, outcome, sample, not owners, terms, excluded, signs, tuple(findings))
 
 
-def _owners(raw: RawTable, table: Table, id: str | None, group: str | None, findings: list[Finding]) -> list[Ints]:
-    """Who each row belongs to, by every column that says so and repeats."""
+def _owners(raw: RawTable, roles: Roles, group: str | None, findings: list[Finding]) -> list[Ints]:
+    """Who each row belongs to, by every column that says so and repeats: the ID, an e-mail address, a phone number."""
     owners = []
-    if id:
-        codes, said = repeated_customers(table.frame[id])
+    others = [str(finding.column) for finding in roles.findings if finding.code == "other_id"]
+    for name in filter(None, [roles.id, *others]):
+        labels = roles.table.frame[name] if name == roles.id else raw.typed([name], {name: "text"}).frame.to_series()
+        codes, said = repeated_customers(labels, sure=name == roles.id)
         owners += [] if codes is None else [codes]
         findings += said
     if group:

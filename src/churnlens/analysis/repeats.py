@@ -15,10 +15,16 @@ from churnlens.wording import count
 _EXPECTED_BY_CHANCE = 0.001
 
 
-def repeated_customers(ids: pl.Series) -> tuple[Ints | None, list[Finding]]:
-    if ids.drop_nulls().n_unique() == ids.count():
+def repeated_customers(ids: pl.Series, sure: bool) -> tuple[Ints | None, list[Finding]]:
+    """Unless it is `sure` that the column is the customer's ID, a value in very many rows is a filler, and no one's."""
+    if np.diff(np.sort(ids.drop_nulls().hash().to_numpy())).all():
         return None, []
-    codes = cluster_codes(id_keys(ids))
+    keys = id_keys(ids).alias("key")
+    if not sure:
+        keys = keys.to_frame().select(pl.when(pl.len().over("key") <= max(60, len(ids) / 100)).then("key")).to_series()
+    codes = cluster_codes(keys)
+    if codes.max() + 1 == len(ids):
+        return None, []
     customers = int(codes.max()) + 1
     message = (
         f"The {len(ids):,} rows belong to {count(customers, 'customer')} by {ids.name!r}. "

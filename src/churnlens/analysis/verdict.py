@@ -13,6 +13,8 @@ from churnlens.evaluation.intervals import Z
 from churnlens.evaluation.verdict import calibration_sentence, ranking_sentence
 from churnlens.wording import count, money, percent
 
+_TOO_GOOD, _ENOUGH_TO_DOUBT = 0.997, 200
+
 MODEL_NAMES = {
     "linear": "linear logistic model",
     "flexible": "flexible logistic model",
@@ -68,13 +70,17 @@ def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: 
     if "no clear bias" not in (calibration := calibration_sentence(found.evaluation.calibration())):
         sentences.insert(2, calibration)
     if objection:
-        return Verdict(False, f"Not ready: {objection}.", (*sentences, f"If you go ahead anyway: {action}"))
+        return Verdict(
+            False, f"Not ready: {objection}.", (*sentences[:-1], f"If you go ahead anyway: {action}", sentences[-1])
+        )
     return Verdict(True, action, tuple(sentences))
 
 
 def _objection(found: Investigation, rule: str) -> str | None:
     if not found.evaluation.auc_interval().low > 0.5:
         return "the model does not clearly tell churners from other customers"
+    if found.evaluation.auc_interval().low > _TOO_GOOD and found.evaluation.n >= _ENOUGH_TO_DOUBT:
+        return "the model is too good to be true, so some columns together probably give away the outcome"
     against = found.against_rule
     if not found.judgement.decision.contacted and not against.rival_contacted:
         return None  # the terms of the campaign are at fault, and the action says so
@@ -105,7 +111,7 @@ def _performance(found: Investigation, rule: str) -> list[str]:
     majority = "nobody leaves" if judged.base_rate <= 0.5 else "everybody leaves"
     sentences = [
         f"There it flagged {count(line.contacted, 'customer')}: {percent(line.precision, 0)} of them left, "
-        f"{line.lift:.1f} times the average, which is {percent(line.recall, 0)} of all churners. "
+        f"{line.lift:.1f} times the average, which is {percent(line.recall, int(line.recall < 0.1))} of all churners. "
         f"Accuracy is {percent(line.confusion.accuracy)}; "
         f'"{majority}" gets {percent(max(judged.base_rate, 1 - judged.base_rate))} and picks out no one.'
     ]

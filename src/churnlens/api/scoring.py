@@ -4,9 +4,12 @@ import dataclasses
 import html
 import os
 from collections.abc import Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from churnlens.action import ContactList, holdout_share
@@ -19,8 +22,10 @@ from churnlens.models.intake import Intake
 from churnlens.models.model import TrainedModel
 from churnlens.models.performance import outcomes_in, performance
 from churnlens.models.scores import score_all
+from churnlens.models.telltales import shown_to_have_left
 from churnlens.tables import find_id, write_outputs
 from churnlens.tables.spelling import LevelIndex
+from churnlens.tables.writing import csv_bytes
 from churnlens.wording import count, option, percent
 
 FORMATS = ("csv", "parquet")
@@ -72,7 +77,9 @@ class Scoring(JobResult):
             self._list = dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
             return
         ids = None if self._id is None else raw.read([self._id])[0]
-        eligible = outcomes and still_here(outcomes.gone, ids)
+        signs = [shown_to_have_left(raw, model.telltales, self._findings), outcomes.gone if outcomes else None]
+        known = [gone for gone in signs if gone is not None]
+        eligible = still_here(np.logical_or.reduce(known), ids) if known else None
         self._gone = 0 if eligible is None else int(len(eligible) - eligible.sum())
         values = None
         if value:
@@ -110,6 +117,7 @@ class Scoring(JobResult):
         files[f"scores.{self._format}"] = self._score_frames()
         if self._list:
             files |= {"contacts.csv": self.contacts, "assignment.csv": self.assignment}
+        files |= _earlier_assignment(Path(folder), self._list)
         write_outputs(folder, files, inputs=self.inputs, stale=_STALE)
         return list(files)
 
@@ -180,10 +188,21 @@ class Scoring(JobResult):
         if model.churned != model.positive:
             yield f"The contact list gives the opposite probability, that of {model.target!r} = {model.churned!r}."
         if self._gone:
-            yield f"Not listed, as {model.target!r} says that they have left or may have: {count(self._gone, 'row')}."
+            yield f"Not listed, as the table says that they have left or may have: {count(self._gone, 'row')}."
         yield from self._list.sentences
         if self._list.summary.contacted:
             yield "The list's reasons are associations, not causes."
+
+
+def _earlier_assignment(folder: Path, listed: ContactList | None) -> dict[str, bytes]:
+    """Last month's is the only record of who was held back, so it is kept under its date rather than replaced."""
+    path = folder / "assignment.csv"
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return {}
+    content = path.read_bytes()
+    if content.count(b"\n") < 2 or (listed and content == csv_bytes(listed.assignment)):
+        return {}
+    return {f"assignment-{datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d-%H%M%S}.csv": content}
 
 
 def _with_churn_named(model: TrainedModel, churned: object) -> TrainedModel:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -31,9 +32,14 @@ from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.models.model import trained_model
 from churnlens.models.scorer import probabilities
+from churnlens.models.telltales import shown_to_have_left
 from churnlens.regression.options import FitOptions
-from churnlens.tables import RawTable, ReadOptions, Source, id_keys, open_table
-from churnlens.wording import count, option, percent
+from churnlens.tables import RawTable, ReadOptions, Source, id_keys, is_spark, open_table
+from churnlens.tables.outcomes import reads_as_leaving
+from churnlens.wording import count, listing, option, percent
+
+# Fewer blank outcomes than this, in a table a hundred times as long, are accidents and not today's customers.
+_STRAY_BLANKS = 10
 
 
 def study(
@@ -68,11 +74,15 @@ def study(
     """
     reading = ReadOptions(**taken_from(options, ReadOptions))
     fitting = FitOptions(**taken_from(options, FitOptions), seed=seed)
-    goal, listing = Goal.of(payoff, **options), Listing(holdout, exclude, seed)
+    goal, wishes = Goal.of(payoff, **options), Listing(holdout, exclude, seed)
     kind = model_kind(model, formula, fitting)
     drop, keep, categorical = ([names] if isinstance(names, str) else names for names in (drop, keep, categorical))
     choices = ColumnChoices(target, churned, id, drop, keep, categorical, formula, weights, group, time)
 
+    if is_spark(data):
+        from churnlens.spark.sampling import sampled_table
+
+        data = sampled_table(data, reading, id, seed)
     raw, findings = open_table(data, reading), list[Finding]()
     customers = read_customers(raw, choices, read_values(raw, goal, findings), seed)
     if test is None:
@@ -90,8 +100,10 @@ def study(
     for_errors = replace(sample, clusters=None) if customers.independent else sample
     found = investigate(sample, checks, method, goal, outcome.positive, [one_column_candidate(method)])
     trained = trained_model(found.kind, found.trained.scorer, sample, outcome, customers.id, found.promise)
+    trained = msgspec.structs.replace(trained, telltales=customers.telltales)
     risks, basis = _every_row(customers, found)
     ids = customers.table.frame[customers.id] if customers.id else None
+    pool = _pool(customers, raw, ids, risks, findings)
     subject = Subject(
         "fit",
         raw.name,
@@ -112,9 +124,9 @@ def study(
         found,
         trained,
         lambda: replace(fitted, sample=for_errors) if fitted else fit_linear(for_errors, method),
-        _pool(customers, raw, ids, risks),
+        pool,
         _scores(customers, ids, risks, basis),
-        listing,
+        wishes,
     )
     result.inputs += (data, test)
     return result
@@ -179,16 +191,29 @@ def _scores(customers: Customers, ids: pl.Series | None, risks: Floats, basis: p
     )
 
 
-def _pool(customers: Customers, raw: RawTable, ids: pl.Series | None, risks: Floats) -> Pool:
-    outcome = customers.outcome
-    present = still_here(outcome.events, ids)
-    if (unknown := present & ~outcome.known).any():
+def _pool(customers: Customers, raw: RawTable, ids: pl.Series | None, risks: Floats, findings: list[Finding]) -> Pool:
+    outcome, table = customers.outcome, customers.table
+    gone = outcome.events.copy()
+    labels = table.types[outcome.column].levels
+    if alike := [
+        label for label in labels if label != outcome.positive and len(labels) > 2 and reads_as_leaving(label)
+    ]:
+        gone |= table.frame[outcome.column].is_in(alike).fill_null(False).to_numpy()
+        message = (
+            f"In {outcome.column!r}, {listing(alike)} may also mean leaving. Those customers are not listed, but the "
+            f"model counts only {outcome.positive!r} as churn: merge the values if they mean the same."
+        )
+        findings.append(Finding("other_leavers", message, outcome.column, "serious"))
+    if (shown := shown_to_have_left(raw, customers.telltales, [])) is not None:
+        gone |= shown & ~outcome.known
+    present = still_here(gone, ids)
+    unknown = present & ~outcome.known
+    if unknown.any() and np.count_nonzero(~outcome.known) >= min(_STRAY_BLANKS, len(gone) / 100):
         eligible, who = unknown, f"the {count(unknown.sum(), 'customer')} whose {outcome.column!r} is blank"
     else:
-        eligible, who = (
-            present,
-            f"the {count(present.sum(), 'customer')} who stayed, as if the next period were like the last",
-        )
+        fate = f"stayed or whose {outcome.column!r} is blank" if unknown.any() else "stayed"
+        eligible = present
+        who = f"the {count(present.sum(), 'customer')} who {fate}, as if the next period were like the last"
 
     return Pool(
         customers.table, ids, risks, eligible, f"The contact list is drawn from {who}.", partial(value_column, raw)

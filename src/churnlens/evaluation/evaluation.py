@@ -12,6 +12,7 @@ import polars as pl
 from churnlens.arrays import Bools, Floats
 from churnlens.errors import LimitError, OptionError
 from churnlens.evaluation import calibration, curves, discrimination, resampling
+from churnlens.evaluation.calibration import Calibration
 from churnlens.evaluation.confusion import Confusion, confusion_at, whole
 from churnlens.evaluation.decision import Decision, decision, decision_curve
 from churnlens.evaluation.goal import DEFAULT_SHARE, Goal
@@ -81,11 +82,11 @@ class Evaluation(Scored):
         """The AUC with DeLong's 95% interval."""
         return discrimination.auc_interval(self, self.auc_influence)
 
-    def calibration(self) -> "calibration.Calibration":
+    def calibration(self) -> Calibration:
         return self._calibration
 
     @cached_property
-    def _calibration(self) -> "calibration.Calibration":
+    def _calibration(self) -> Calibration:
         return calibration.calibration(self)
 
     def reliability(self, bins: int = 10) -> pl.DataFrame:

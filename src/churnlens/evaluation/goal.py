@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from churnlens.errors import OptionError
+from churnlens.errors import OptionError, last_taker_of_options
 from churnlens.evaluation.payoff import Payoff, amount, fraction
 from churnlens.records import Record
 from churnlens.wording import option
@@ -33,6 +33,7 @@ class Goal(Record):
     youden: bool = False
 
     @staticmethod
+    @last_taker_of_options
     def of(
         payoff: Payoff | str | None = None,
         *,

@@ -124,4 +124,7 @@ def comparison_sentence(result: Comparison, noun: str) -> str:
         return f"{sentence}."
     overall = "no clear difference" if result.auc_verdict == "no clear difference" else result.auc_verdict
     area = result.rival_auc + result.auc_difference
-    return f"{sentence}; over all thresholds, {overall} (AUC {area:.3f} against {result.rival_auc:.3f})."
+    sentence += f"; over all thresholds, {overall} (AUC {area:.3f} against {result.rival_auc:.3f})."
+    if result.rival_auc < 0.45:
+        sentence += f" But {rival} points the wrong way: reversed, its AUC is {1 - result.rival_auc:.3f}. Compare that."
+    return sentence

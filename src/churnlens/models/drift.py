@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,7 @@ _NOTICEABLE_BLANKS = 0.05
 _FALSE_ALARMS = 0.01  # for a whole file, so each column gets its part of this
 _LEVEL_WITH_OWN_BIN, _POOLED_BIN = 0.02, 0.05
 _ROWS_FOR_CONFIDENCE = 100
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "column": pl.String,
     "moved": pl.Boolean,
     "psi": pl.Float64,

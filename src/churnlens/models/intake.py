@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from churnlens.errors import OptionError
 from churnlens.findings import Finding
+from churnlens.models.ageing import aged_types
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
 from churnlens.tables import RawTable, ReadOptions, Source, Table, open_table
@@ -28,6 +30,19 @@ def is_one_customer(new: object) -> bool:
     return isinstance(first, str) or np.ndim(first) == 0
 
 
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
+    """Those that are given for a log, and those for reading."""
+    sides = {name: options[name] for name in SIDE_OPTIONS if options.get(name) is not None}
+    return sides, ReadOptions(**{name: given for name, given in options.items() if name not in SIDE_OPTIONS})
+
+
+def is_log(model: TrainedModel, raw: RawTable, sides: Mapping[str, Any]) -> bool:
+    """Whether what is to be scored is an order log, rather than a table or a log's snapshots."""
+    if sides and not model.log:
+        raise OptionError(f"{option(next(iter(sides)))} is for a model of an order log, and this one is of a table.")
+    return bool(model.log and (sides or not all(map(raw.has, model.types))))
+
+
 class Intake:
     """The customers to be scored, a row each. `raw` has the model's columns and any others, such as the ID."""
 
@@ -38,18 +53,17 @@ class Intake:
             with reading("the table"):
                 source = source.collect()
         self.model = model
-        sides = {name: options[name] for name in SIDE_OPTIONS if options.get(name) is not None}
-        how = ReadOptions(**{name: given for name, given in options.items() if name not in SIDE_OPTIONS})
+        sides, how = split_options(options)
         self.raw: RawTable = open_table(source, how)
-        if model.log and (sides or not all(map(self.raw.has, model.types))):  # a log, and not its snapshots
+        if is_log(model, self.raw, sides) and model.log:
             from churnlens.history import Sources, reopen_log
 
             log = reopen_log(Sources(source, options=how, **sides), model.log.recipe)
             self.raw = replace(open_table(model.log.today(log)), name=self.raw.name, findings=log.findings)
-        elif sides:
-            raise OptionError(
-                f"{option(next(iter(sides)))} is for a model of an order log, and this one is of a table."
-            )
+        if model.recent_dates and all(map(self.raw.has, model.types)):
+            types, said = aged_types(self.raw, model.types, model.recent_dates)
+            self.model = msgspec.structs.replace(model, types=types)
+            self.raw = replace(self.raw, findings=(*self.raw.findings, *said))
 
     @cached_property
     def table(self) -> Table:
@@ -87,7 +101,8 @@ def merged_findings(batches: Iterable[Sequence[Finding]]) -> list[Finding]:
         earlier = merged.setdefault((finding.code, finding.column), finding)
         if earlier is not finding and "cells" in finding.details:
             cells = earlier.details["cells"] + finding.details["cells"]
-            message = earlier.message.replace(count(earlier.details["cells"], "cell"), count(cells, "cell"), 1)
+            noun = "blank cell" if finding.code == "blank_numbers" else "cell"
+            message = earlier.message.replace(count(earlier.details["cells"], noun), count(cells, noun), 1)
             details = {**earlier.details, "cells": cells}
             merged[finding.code, finding.column] = replace(earlier, message=message, details=details)
     return list(merged.values())

@@ -2,13 +2,16 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from churnlens.arrays import UNSEEN, Columns, take
 from churnlens.errors import LabelError
 from churnlens.findings import Finding
+from churnlens.models.ageing import recent_dates
 from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.profile import Profile, profile_of
 from churnlens.models.scorer import ModelKind, Scorer, probabilities
+from churnlens.models.telltales import Telltale
 from churnlens.regression.equation import Equation
 from churnlens.regression.factors import Levels
 from churnlens.regression.sample import Sample
@@ -45,6 +48,8 @@ class TrainedModel(Struct, frozen=True):
     profile: Profile | None = None
     findings: tuple[Finding, ...] = ()
     log: LogRecipe | None = None
+    telltales: tuple[Telltale, ...] = ()
+    recent_dates: dict[str, tuple[float, float]] = {}
 
     def __post_init__(self) -> None:
         types = self.types
@@ -96,6 +101,20 @@ def trained_model(
     incomplete = 0.0 if churn_job else max(1 - len(sample) / int(np.count_nonzero(outcome.known)), 0.0)
     weights = None if sample.weights is None else sample.weights[rows]
     profile = profile_of(some, types, probabilities(scorer, some, len(rows)), weights, incomplete)
+    model = described_model(kind, scorer, types, profile, outcome, id, promise, churn_job)
+    return replace(model, recent_dates=recent_dates(some, types)) if churn_job else model
+
+
+def described_model(
+    kind: ModelKind,
+    scorer: Scorer,
+    types: dict[str, ColumnType],
+    profile: Profile,
+    outcome: Outcome,
+    id: str | None = None,
+    promise: Promise | None = None,
+    churn_job: bool = False,
+) -> TrainedModel:
     medians = {name: profile.columns[name].median for name, column in types.items() if column.kind != "category"}
     churned = outcome.positive if churn_job else _churn_by_meaning(outcome)
     return TrainedModel(

@@ -48,7 +48,7 @@ def score_all(intake: Intake) -> Scores:
         findings.append([finding for finding in table.findings if finding.code != "blank_numbers"])
         start = stop
     sample = {name: np.concatenate([part[name] for part in samples]) for name in model.types}
-    moved = model.profile and drift(model, model.profile, sample, scores[sampled], guesses.new_levels)
+    moved = drift(model, model.profile, sample, scores[sampled], guesses.new_levels) if model.profile else None
     return Scores(scores, pl.concat(notes), moved, (*merged_findings(findings), *guesses.findings()))
 
 

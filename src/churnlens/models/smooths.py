@@ -53,7 +53,7 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
         return None
     some = take({column: whole}, spread_rows(len(whole), _ROWS_FOR_KNOTS))[column]
     some = np.sort(np.append(some[~np.isnan(some)], [low, high]))
-    some = some.clip(-_plausible_top(-some[::-1]), _plausible_top(some))
+    some = some.clip(*plausible_range(some))
     expression = _straightened(column, some)
     x = compute(expression, {column: some})
     rarer = min(sample.event_size, sample.size - sample.event_size)
@@ -67,6 +67,10 @@ def number_smooth(column: str, sample: Sample, curved: bool) -> Smooth | None:
     slopes = np.diff(np.array(number.basis(np.array(knots))).T, axis=0) / gaps
     bends = np.diff(slopes, axis=0) * np.sqrt(gaps[1:] * gaps[:-1]) * _BEND
     return Smooth(Term(column, (number,)), np.vstack([trend, bends]), (TRENDS, *[f"bends of {column}"] * len(bends)))
+
+
+def plausible_range(ordered: Floats) -> tuple[float, float]:
+    return -_plausible_top(-ordered[::-1]), _plausible_top(ordered)
 
 
 def _plausible_top(ordered: Floats) -> float:

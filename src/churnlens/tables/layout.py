@@ -84,10 +84,12 @@ def trim(header: Row, body: pl.DataFrame, rows_above: int) -> tuple[pl.DataFrame
         findings.append(Finding("units_row", "Skipped the row under the header, which holds units or a rule."))
         body = body.slice(1)
     height = body.height
+    if height > 3 and any(_TOTAL.fullmatch(fold(cell)) for cell in _filled(body.row(0)).values()):
+        body = body.slice(_ends_in_footer(pl.concat([body.slice(1), body.head(1)])))
     while body.height > max(1, height - _FOOT_ROWS) and _ends_in_footer(body):
         body = body.head(-1)
     if footers := height - body.height:
-        message = f"Skipped {count(footers, 'row')} of totals or notes under the table."
+        message = f"Skipped {count(footers, 'row')} of totals or notes at the edge of the table."
         findings.append(Finding("footer_rows", message, severity="warning", details={"rows": footers}))
     body.columns = list(unique_headers(headers))
     return body, [*findings, *repeated_names(headers)]

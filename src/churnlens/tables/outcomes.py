@@ -26,9 +26,12 @@ _LEAVING = re.compile(
 _STAYING = re.compile(
     r"(?:is|has)?(?:stay\w*|retain\w*|retention|renew\w*|activ[eo]|actif|aktiv|existing|current|loyal|remain\w*|kept"
     r"|return(?:s|ed|ing|er|customer)?|\w*again|repeat\w*|repurchase[ds]?|reorder(?:ed)?|rebuy|surviv\w+|alive|continu\w+"
-    r"|subscribed|still|back|geblieben|reste|fidele)"
+    r"|(?:re)?subscri(?:bed?|bers?)|purchas(?:e|ed|es)|bought|(?:re)?ordered|(?:re)?booked|paying|live|open|still\w*"
+    r"|back|geblieben|reste|fidele)"
 )
 _NEGATIONS = {"not", "no", "non", "never", "didn", "didnt", "won", "wont", "nicht", "kein", "pas", "without", "false"}
+_AVERTED = {"free", "saved", "withdrawn", "reversed", "prevented", "averted"}
+_NAMES_WITHOUT_MEANING = {"y", "target", "label", "class", "outcome", "event", "flag", "response", "actual"}
 _NEGATING_PREFIX = re.compile("^(?:not|non|no|un)")
 
 
@@ -85,6 +88,8 @@ def read_outcome(
         events = rows.copy() if TRUTH[fold(positive)] else known & ~rows
     else:
         events = rows == classes.index(positive)
+    if churn_job and wanted is None and 2 * np.count_nonzero(events) > np.count_nonzero(known):
+        _require_meaning(column, positive, flag)
     return Outcome(column, positive, others[0] if len(others) == 1 else "the rest", events, known, tuple(findings))
 
 
@@ -124,15 +129,15 @@ def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str)
     question = f"Name the value that means {means} with {flag}."
     if len(classes) > 2:
         raise LabelError(f"Column {column!r} has {len(classes):,} values, not two: {listing(classes)}. {question}")
-    leaving = [label for label in classes if _reads_as_leaving(label) is True]
+    leaving = [label for label in classes if reads_as_leaving(label) is True]
     if len(leaving) == 1:
         return leaving[0]
-    if len(classes) == 1 and _reads_as_leaving(classes[0]) is False:
+    if len(classes) == 1 and reads_as_leaving(classes[0]) is False:
         return "churned"
     truths = {(TRUTH | {"-1": False, "positive": True, "negative": False}).get(fold(label)): label for label in classes}
     if None in truths or len(truths) < len(classes):
         raise LabelError(f"Column {column!r} holds {listing(classes)}, and it is not clear which is which. {question}")
-    if churn_job and _reads_as_leaving(column) is False:
+    if churn_job and reads_as_leaving(column) is False:
         raise LabelError(
             f"The name {column!r} reads as staying, so of {listing(classes)} the churners may be "
             f"{truths.get(False, 'the others')!r}. {question}"
@@ -140,10 +145,19 @@ def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str)
     return truths.get(True) or {"0": "1", "no": "Yes"}.get(fold(classes[0]), "True")
 
 
-def _reads_as_leaving(text: str) -> bool | None:
+def _require_meaning(column: str, commoner: str, flag: str) -> None:
+    """Most customers usually stay, so the commoner value is taken for churn only if something says that it is."""
+    if not (reads_as_leaving(column) or reads_as_leaving(commoner) or set(words(column)) <= _NAMES_WITHOUT_MEANING):
+        raise LabelError(
+            f"Most rows have {column!r} = {commoner!r}, and nothing in those words says that the customer left. "
+            f"Name the value that does with {flag}."
+        )
+
+
+def reads_as_leaving(text: str) -> bool | None:
     """True for leaving, False for staying, None for neither.
 
-    >>> [_reads_as_leaving(text) for text in ("Attrited Customer", "not_churned", "nonrenewal", "boughtAgain", "y")]
+    >>> [reads_as_leaving(text) for text in ("Attrited Customer", "not_churned", "nonrenewal", "boughtAgain", "y")]
     [True, False, True, False, None]
     """
     parts = words(text)
@@ -152,7 +166,7 @@ def _reads_as_leaving(text: str) -> bool | None:
             if pattern.fullmatch(word):
                 # "churn_no" is negated, but "Churn (yes/no)" is not.
                 after = parts[place + 1 :] if len(parts) == place + 2 else []
-                return meaning == _NEGATIONS.isdisjoint([*parts[:place], *after])
+                return meaning == (_NEGATIONS.isdisjoint([*parts[:place], *after]) and _AVERTED.isdisjoint(after))
             if pattern.fullmatch(_NEGATING_PREFIX.sub("", word)):
                 return not meaning
     return None

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from churnlens.arrays import BLANK, UNSEEN
-from churnlens.errors import ColumnError, LimitError, OptionError
+from churnlens.errors import ColumnError, LimitError, OptionError, last_taker_of_options
 from churnlens.findings import Finding
 from churnlens.tables.spelling import LevelIndex
 from churnlens.wording import option
@@ -40,6 +40,9 @@ class ReadOptions:
             raise OptionError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
 
 
+ReadOptions.__init__ = last_taker_of_options(ReadOptions.__init__)  # type: ignore[method-assign]
+
+
 @dataclass(frozen=True)
 class ColumnType:
     """How a column was read. `date_format` and `decimal` settle an otherwise ambiguous file to be scored."""
@@ -48,6 +51,7 @@ class ColumnType:
     levels: tuple[str, ...] = ()
     date_format: str | None = None
     decimal: str | None = None
+    days_back: int = 0  # taken off a date's days, to score a later table by age
 
     @cached_property
     def index(self) -> LevelIndex:
@@ -82,7 +86,7 @@ def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
         return values.to_numpy().astype(np.float64, copy=False)
     if column.kind == "date":
         ticks = values.to_physical().to_numpy().astype(np.float64)
-        return ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY
+        return (ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY) - column.days_back
     if column.kind == "text":
         raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
     positions = values.to_physical()

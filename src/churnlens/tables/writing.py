@@ -1,12 +1,13 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import io
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import polars as pl
 
@@ -157,10 +158,20 @@ def _write(path: Path, content: Content) -> None:
 
 def _write_csv(path: Path, frames: Iterable[pl.DataFrame]) -> None:
     with path.open("wb") as file:
-        for number, frame in enumerate(frames):
-            if number == 0:
-                _inert(pl.Series(frame.columns)).to_frame().transpose().write_csv(file, include_header=False)
-            pl.DataFrame([_inert(column) for column in frame]).write_csv(file, include_header=False)
+        _stream_csv(file, frames)
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    """What `write_outputs` would put in the file."""
+    _stream_csv(buffer := io.BytesIO(), [frame])
+    return buffer.getvalue()
+
+
+def _stream_csv(file: BinaryIO, frames: Iterable[pl.DataFrame]) -> None:
+    for number, frame in enumerate(frames):
+        if number == 0:
+            _inert(pl.Series(frame.columns)).to_frame().transpose().write_csv(file, include_header=False)
+        pl.DataFrame([_inert(column) for column in frame]).write_csv(file, include_header=False)
 
 
 def _inert(cells: pl.Series) -> pl.Series:

@@ -1,0 +1,64 @@
+import json
+
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+
+import churnlens as cl
+from churnlens.errors import ColumnError, DataError
+from tests.models.invented import KINDS, awkward_customers, customers, model_of
+from tests.spark.frames import collected, on_spark
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_scores_equal_the_local_ones(spark, tmp_path, far_time_zone, kind):
+    new = awkward_customers().with_columns(pl.col("joined").cast(pl.Datetime("us", "UTC")), probability=0.5)
+    new = new.rename({"tenure": "Tenure", "customer_id": "customer.id"})
+    frame = on_spark(spark, new, tmp_path, 1).repartition(4, "autopay")
+    scores = collected(model_of(kind).predict(frame), "customer.id")
+    assert_allclose(scores["probability"], model_of(kind).predict(new), rtol=0, atol=1e-12)
+    kept = scores.drop("probability").with_columns(pl.col("joined").dt.convert_time_zone("UTC"))
+    assert_frame_equal(kept, new.rename({"probability": "probability_given"}))
+
+
+def test_text_is_read_as_in_the_whole_table(spark, tmp_path):
+    new = customers(3).with_columns(
+        joined=pl.Series(["03/04/2021", "25/04/2021", "05/06/2021"]), spend=pl.Series(["1,234", "2,5", "7"])
+    )
+    frame = on_spark(spark, new, tmp_path, 1).repartitionByRange(3, "customer_id")
+    scores = collected(model_of("linear").predict(frame), "customer_id")
+    assert_allclose(scores["probability"], model_of("linear").predict(new), rtol=0, atol=1e-12)
+
+
+def test_what_is_unsupported_says_so(spark, tmp_path):
+    frame, model = on_spark(spark, customers(20), tmp_path), model_of("linear")
+    jobs = (
+        lambda: model.explain(frame),
+        lambda: model.drift(frame),
+        lambda: model.score(frame),
+        lambda: cl.evaluate(frame.select("churn"), frame.select("tenure")),
+        lambda: cl.evaluate([0, 1], frame["tenure"]),
+        lambda: cl.survival(frame, "tenure", "churn"),
+        lambda: cl.campaign(frame, group="plan", outcome="churn"),
+    )
+    for job in jobs:
+        with pytest.raises(DataError, match="Spark input is not supported here"):
+            job()
+    with pytest.raises(ColumnError, match="needs 'calls'"):
+        model.predict(frame.drop("calls"))
+
+
+def test_the_command_writes_every_score_and_replaces_nothing(spark, tmp_path, churnlens):
+    model_of("flexible").save(tmp_path / "model.json")
+    awkward_customers().write_csv(tmp_path / "new.csv")
+    command = "score", tmp_path / "model.json", tmp_path / "new.csv", "--spark", spark.sparkContext.master
+    ran = churnlens(*command, "-o", tmp_path / "out", "--json")
+    assert (ran.status, json.loads(ran.out)["scores"]["rows"]) == (0, 40)
+    scores = pl.read_parquet(tmp_path / "out" / "scores" / "*.parquet").sort("customer_id")
+    assert_frame_equal(scores, model_of("flexible").score(tmp_path / "new.csv").scores.drop("note"), rel_tol=1e-12)
+    assert "already holds 'scores'" in churnlens(*command, "-o", tmp_path / "out").err
+    assert "not supported on Spark" in churnlens(*command, "--capacity", "5").err
+    (tmp_path / "new.csv").unlink()
+    ran = churnlens(*command)
+    assert ran.status == 2 and "does not exist" in ran.err
