@@ -155,3 +155,8 @@ def test_what_only_stayers_have_is_a_leak_if_it_is_named_for_the_future():
     only_stayers = pl.when(LEFT | (NOISE < 0.4)).then(0).otherwise(50)
     assert "next_invoice" in linear(customers().with_columns(next_invoice=only_stayers)).excluded
     assert "lock_in_fee" not in linear(customers().with_columns(lock_in_fee=only_stayers)).excluded
+
+
+def test_columns_that_nearly_add_up_are_pointed_out():
+    table = customers().with_columns(bill=pl.col("a") + pl.col("b") + NOISE / 10)
+    assert "entangled_columns" in codes(linear(table)) - codes(linear(customers()))

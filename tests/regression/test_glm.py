@@ -117,3 +117,9 @@ def test_every_kind_of_table_gives_the_same_fit(tmp_path):
     others = [frame, frame.to_arrow(), pd.read_csv(CASES / "scoring_train.csv"), *sorted(tmp_path.iterdir())]
     for source in others:
         assert cl.logistic(source, "churned ~ .").coefficients().equals(expected)
+
+
+def test_a_column_that_blanks_out_one_class_is_named():
+    table = pl.read_csv(CASES / "scoring_train.csv").with_columns(reason=pl.when(churned=1).then(pl.lit("price")))
+    with pytest.raises(cl.ChurnlensError, match="Leave out 'reason'"):
+        cl.logistic(table, "churned ~ paid_late + reason")

@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from churnlens.arrays import take
 from churnlens.findings import Finding
 from churnlens.models.smooths import plausible_range
+from churnlens.regression.diagnostics.inflation import variance_inflation
 from churnlens.regression.factors import Levels
 from churnlens.regression.fitted import Regression
 from churnlens.regression.learning import OTHER_LABEL
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
-from churnlens.wording import count, number, option
+from churnlens.wording import count, listing, number, option
 
 _CHURNERS_PER_TERM = 10
+_ENTANGLED = 100  # times the variance that a coefficient would have on its own
 _SPANS_OUT = 3
 _ROWS_FOR_A_RANGE = 10_000
 
@@ -67,6 +70,15 @@ def model_cautions(linear: Regression) -> Iterator[Finding]:
             f"{_CHURNERS_PER_TERM} for each, so its odds ratios are unsteady. Add rows, or {option('drop')} columns.",
             severity="warning",
             details={"per_term": rarer / terms},
+        )
+    inflation = variance_inflation(linear).filter(pl.col("adjusted").is_not_nan(), pl.col("adjusted") ** 2 > _ENTANGLED)
+    if inflation.height and all(len(term.factors) == 1 for term in linear.encoding.terms):
+        yield Finding(
+            "entangled_columns",
+            f"{listing(inflation.sort('adjusted', descending=True)['term'])} can be worked out, nearly, from other "
+            "columns. That harms no score, but their separate effects and reasons may be far off, even in sign. "
+            f"To read them, {option('drop')} the first.",
+            severity="warning",
         )
     levels = {f.column: f for term in linear.encoding.terms for f in term.factors if isinstance(f, Levels)}
     for name, factor in levels.items():

@@ -1,5 +1,7 @@
 """Names what kept a column from having an ordinary estimate: collinearity or separation."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from churnlens.arrays import Floats
@@ -41,12 +43,13 @@ def _partners(encoding: Encoding, fit: Fit, dropped: int) -> list[str]:
     return [encoding.names[j] for j in np.flatnonzero(weights > 1e-5 * lengths[dropped]) if j]
 
 
-def separation_finding(encoding: Encoding, sample: Sample, attempt: Fit) -> Finding:
+def separation_finding(encoding: Encoding, rows_for: Callable[[Term], Sample | None], attempt: Fit) -> Finding:
+    """`rows_for` gives the rows in which to look for a term's cause, if they are at hand."""
     assert attempt.runaway is not None
     reach = np.abs(attempt.runaway)
     involved = reach > 1e-4 * reach[1:].max()
     suspects = [term for term, span in zip(encoding.terms, encoding.spans, strict=True) if involved[span].any()]
-    alone = {term: cause for term in suspects if (cause := _separates_alone(term, sample))}
+    alone = {term: cause for term in suspects if (cause := _separates_alone(term, rows_for(term)))}
     names = [name for name, flagged in zip(encoding.names, involved, strict=True) if flagged and name != INTERCEPT]
     causes = list(alone.values())
     cause = "; ".join(causes[:3]) if causes else f"a combination of {listing(names)} predicts some rows without error"
@@ -62,8 +65,8 @@ def separation_finding(encoding: Encoding, sample: Sample, attempt: Fit) -> Find
     )
 
 
-def _separates_alone(term: Term, sample: Sample) -> str | None:
-    if len(term.factors) > 1:
+def _separates_alone(term: Term, sample: Sample | None) -> str | None:
+    if sample is None or len(term.factors) > 1:
         return None
     (factor,) = term.factors
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
@@ -76,7 +79,8 @@ def _separates_alone(term: Term, sample: Sample) -> str | None:
         largest = pure[sizes[pure].argmax()]
         where = f"{factor.column} is {factor.labels[largest]!r}"
         return _purity(where, sizes[largest], events[largest] > 0) + (f" ({len(pure)} such levels)" * (len(pure) > 1))
-    return _cut(term.label, factor.values(sample.columns), sample, weights)
+    cause = _cut(term.label, factor.values(sample.columns), sample, weights)
+    return cause and cause.replace("is blank is above 0", "is blank").replace("is blank is below 1", "is filled in")
 
 
 def _cut(label: str, values: Floats, sample: Sample, weights: Floats) -> str | None:

@@ -60,8 +60,9 @@ def firth(rows: Sweeper, columns: Bools, *, rough: bool = False) -> Fit:
         tolerance = min(_PRECISION * rows.totals.weight**2, _LOOSEST)
         tolerance = ROUGH * rows.totals.weight / rows.totals.rows if rough else tolerance
         peak = maximise(objective, _start(rows, columns), columns, tolerance, exact=False, overstated=True)
-        value, _, information = rows.sweep(peak.point, True)
-    assert information is not None
+        # The approximate curvature is near enough to a large table's information.
+        value, _, information = rows.sweep(peak.point, not rough)
+    information = peak.curvature if information is None else information
     return Fit(rows.layout, peak.point, columns, value, information, peak.status)
 
 
