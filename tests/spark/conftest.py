@@ -1,12 +1,9 @@
-"""A real Spark cluster of two executor processes, bound to loopback."""
-
 import importlib.util
 import shutil
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.spark.cluster import local_cluster
 from tests.support import require
 
 
@@ -14,30 +11,13 @@ from tests.support import require
 def spark(tmp_path_factory):
     require(shutil.which("java"), "Spark needs Java, which is not installed")
     require(importlib.util.find_spec("pyspark"), "pyspark is not installed")
-    import pyspark
-    from pyspark.sql import SparkSession
-
-    home, scratch = Path(pyspark.__file__).parent, tmp_path_factory.mktemp("spark")
-    scala = next((home / "jars").glob("scala-library-*.jar")).stem.split("-")[-1]
-    environment = {
-        "SPARK_HOME": str(home),
-        "SPARK_SCALA_VERSION": scala.rpartition(".")[0],
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_DIRS": str(scratch),
-        "PYSPARK_PYTHON": sys.executable,
-    }
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(scratch / "warehouse"),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
-        session.sparkContext.setLogLevel("ERROR")
+    with local_cluster(tmp_path_factory.mktemp("spark")) as session:
         yield session
-        session.stop()
+
+
+@pytest.fixture
+def far_time_zone(spark):
+    usual = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Pacific/Auckland")
+    yield
+    spark.conf.set("spark.sql.session.timeZone", usual)

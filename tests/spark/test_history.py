@@ -7,23 +7,7 @@ from polars.testing import assert_frame_equal
 import churnlens as cl
 from churnlens.errors import ColumnError, DataError
 from tests.history.logs import COLUMNS, CUTOFF, arguments, messy_tables
-
-
-def on_spark(spark, frame, folder, partitions=3):
-    frame.write_parquet(folder / f"{id(frame)}.parquet")
-    return spark.read.parquet(str(folder / f"{id(frame)}.parquet")).repartition(partitions)
-
-
-def collected(frame):
-    return pl.from_arrow(frame.toArrow()).sort("cutoff", "customer")
-
-
-@pytest.fixture
-def far_time_zone(spark):
-    usual = spark.conf.get("spark.sql.session.timeZone")
-    spark.conf.set("spark.sql.session.timeZone", "Pacific/Auckland")
-    yield
-    spark.conf.set("spark.sql.session.timeZone", usual)
+from tests.spark.frames import collected, on_spark
 
 
 def test_features_of_every_table_equal_the_local_ones(spark, tmp_path, far_time_zone):
@@ -31,7 +15,9 @@ def test_features_of_every_table_equal_the_local_ones(spark, tmp_path, far_time_
     del tables["supply"]
     local = cl.OrderLog(**arguments(tables))
     remote = cl.OrderLog(**arguments({name: on_spark(spark, frame, tmp_path) for name, frame in tables.items()}))
-    assert_frame_equal(collected(remote.snapshots(CUTOFF, "30d")), local.snapshots(CUTOFF, "30d"), rel_tol=1e-12)
+    assert_frame_equal(
+        collected(remote.snapshots(CUTOFF, "30d"), "cutoff", "customer"), local.snapshots(CUTOFF, "30d"), rel_tol=1e-12
+    )
 
 
 @pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("us", "UTC")])
@@ -41,7 +27,11 @@ def test_time_zone_and_empty_partitions_change_nothing(spark, tmp_path, far_time
     remote = remote.union(remote.where("amount > 1000"))
     local, remote = (cl.OrderLog(table, id="customer", time="time", amount="amount") for table in (orders, remote))
     cutoffs = [CUTOFF + dt.timedelta(hours=5), dt.date(2024, 6, 20)]
-    assert_frame_equal(collected(remote.snapshots(cutoffs, "30d")), local.snapshots(cutoffs, "30d"), rel_tol=1e-12)
+    assert_frame_equal(
+        collected(remote.snapshots(cutoffs, "30d"), "cutoff", "customer"),
+        local.snapshots(cutoffs, "30d"),
+        rel_tol=1e-12,
+    )
     assert_frame_equal(remote.drop_off("30d"), local.drop_off("30d"))
 
 

@@ -22,6 +22,15 @@ def test_scores_equal_the_local_ones(spark, tmp_path, far_time_zone, kind):
     assert_frame_equal(kept, new.rename({"probability": "probability_given"}))
 
 
+def test_the_dates_of_a_later_export_are_aged_as_they_are_locally(spark, tmp_path):
+    model = cl.study(customers(600), "churn", formula="joined + tenure").model
+    new = customers(300, seed=1)
+    new = new.with_columns(pl.col("joined").cast(pl.Datetime) + pl.duration(days=900, hours=pl.col("tenure")))
+    assert "dates_aged" in {finding.code for finding in model.score(new).findings}
+    scores = collected(model.predict(on_spark(spark, new, tmp_path, 2)), "customer_id")
+    assert_allclose(scores["probability"], model.predict(new), rtol=0, atol=1e-12)
+
+
 def test_text_is_read_as_in_the_whole_table(spark, tmp_path):
     new = customers(3).with_columns(
         joined=pl.Series(["03/04/2021", "25/04/2021", "05/06/2021"]), spend=pl.Series(["1,234", "2,5", "7"])

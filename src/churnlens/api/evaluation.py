@@ -15,6 +15,7 @@ from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.evaluation import Goal, Payoff, judge
 from churnlens.findings import Finding
 from churnlens.tables import Outcome, RawTable, ReadOptions, Source, id_keys, open_table, read_outcome, to_series
+from churnlens.tables.frames import refuse_spark
 from churnlens.wording import count, option, percent
 
 
@@ -165,6 +166,7 @@ def _outcome(actual: Any, positive: object) -> Outcome:
 
 
 def _numbers(given: Any, name: str, known: Bools) -> Floats:
+    refuse_spark(given)
     if np.shape(given)[1:] == (2,) if hasattr(given, "shape") else False:
         raise ColumnError(f"{name!r} has two columns. Give only the positive class's, as in predict_proba(X)[:, 1].")
     if not (type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind == "f"):

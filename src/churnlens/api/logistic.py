@@ -27,7 +27,7 @@ from churnlens.regression.preparing import prepare
 from churnlens.regression.regress import regress
 from churnlens.regression.summary import Summary, summarise
 from churnlens.regression.term_tests import ModelComparison, compare_regressions, drop_one
-from churnlens.tables import Outcome, ReadOptions, Source, open_table
+from churnlens.tables import Outcome, ReadOptions, Source, is_spark, open_table
 
 if TYPE_CHECKING:
     from altair import LayerChart
@@ -100,6 +100,8 @@ class LogisticModel(Model):
         """AIC and BIC of two models of the same rows and, if one contains the other, their likelihood-ratio test."""
         if not isinstance(other, LogisticModel):
             raise OptionError(f"compare() needs another model from logistic(), not {type(other).__name__}.")
+        if type(other) is not LogisticModel:
+            return other.compare(self)  # one fitted on Spark, which says why it cannot
         return compare_regressions(self._regression, other._regression)
 
     def marginal_effects(self) -> pl.DataFrame:
@@ -174,6 +176,10 @@ def logistic(
 ) -> LogisticModel:
     """Fits `formula` to the complete rows of `data`, modelling the probability of `positive`."""
     options = FitOptions(class_weight, base_rate, penalty, strength, select, errors, seed)
+    if is_spark(data):
+        from churnlens.api.on_spark import spark_logistic
+
+        return spark_logistic(data, formula, positive, weights, cluster, options, ReadOptions(**reading))
     prepared = prepare(open_table(data, ReadOptions(**reading)), formula, positive, weights, cluster)
     regression = regress(prepared.formula.terms, prepared.sample, None, options)
     return LogisticModel(regression, prepared.outcome, prepared.findings)

@@ -25,7 +25,7 @@ from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
 from churnlens.models.scorer import ModelKind, block_logits, probabilities, to_probability
 from churnlens.models.scores import score_all
-from churnlens.tables import Source, conform_record, write_file
+from churnlens.tables import Source, conform_record, is_spark, write_file
 from churnlens.wording import option
 
 
@@ -64,11 +64,18 @@ class Model:
     def findings(self) -> tuple[Finding, ...]:
         return self._findings
 
-    def predict(self, new: Source | Mapping[str, Any], **reading: Any) -> Floats:
-        """One probability per row of a table, or for one customer given as a dict."""
+    def predict(self, new: Source | Mapping[str, Any], **reading: Any) -> Floats | Any:
+        """One probability per row of a table, or for one customer given as a dict.
+
+        A Spark DataFrame gives a Spark DataFrame: its columns and `probability`.
+        """
         trained = self._trained
         if is_one_customer(new) and not reading:
             return to_probability(block_logits(trained.scorer, conform_record(new, trained.types), 1))
+        if is_spark(new):
+            from churnlens.spark.scoring import scored
+
+            return scored(trained, new, reading)
         tables = Intake(trained, new, reading).tables("Scoring")
         return np.concatenate([probabilities(trained.scorer, table.arrays(), table.frame.height) for table in tables])
 

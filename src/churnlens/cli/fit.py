@@ -37,6 +37,7 @@ def _validation(
 def fit(
     data: Annotated[str, Argument(metavar="TABLE", help="A row for each customer: CSV, Excel, Parquet or a database.")],
     target: Annotated[str, Option(metavar="COL", help="The column that says who left.")],
+    spark: options.Spark = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
     **shared: Any,
@@ -49,4 +50,9 @@ def fit(
 
     if out is not None:
         check_destination(out, OUTPUT_NAMES, [data, shared["test"], shared["exclude"]])
-    finish(study(data, target, **shared), out, as_json)
+    source: Any = data
+    if spark:
+        from churnlens.cli.spark import table_sample
+
+        source = table_sample(spark, data, shared)
+    finish(study(source, target, **shared), out, as_json)

@@ -3,9 +3,10 @@
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from churnlens.cli import campaign, demo, evaluate, fit, orders, output, score, sql
 from churnlens.errors import ChurnlensError
@@ -13,7 +14,19 @@ from churnlens.version import __version__
 
 BAD_INPUT = 2
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:  # a usage error quotes the argument that it stumbled over
+            error.message = output.without_passwords(error.message)
+            raise
+
+
+app = typer.Typer(
+    cls=_Commands, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 app.command()(demo.demo)
 app.command()(fit.fit)
 app.command()(orders.orders)

@@ -17,6 +17,9 @@ Separator = Annotated[str | None, Option(metavar="CHAR", help="A text file's col
 DateFormat = Annotated[str | None, Option(metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")]
 Decimal = Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: a point or a comma.")]
 Query = Annotated[str | None, Option(metavar="SQL", help="The SELECT to run, when the input is a database URI.")]
+Spark = Annotated[
+    str | None, Option(metavar="MASTER", help="Read Parquet or CSV with Spark, such as local[*] or yarn.")
+]
 
 Value = Annotated[str | None, Option(metavar="N|COL", help="What keeping a customer is worth: a number or a column.")]
 OfferCost = Annotated[float | None, Option(metavar="N", help="What contacting one customer costs.")]

@@ -37,6 +37,7 @@ def orders(
     data: Annotated[str, Argument(metavar="ORDERS", help="A row for each order, or for each of its lines.")],
     id: Annotated[str, Option("--id", metavar="COL", help="The column that identifies the customer.")],
     time: Annotated[str, Option(metavar="COL", help="When the order was placed.")],
+    spark: options.Spark = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
     **shared: Any,
@@ -51,4 +52,8 @@ def orders(
     opening = {name: shared.pop(name) for name in _OF_THE_LOG} | groups.taken(shared, groups.reading)
     if out is not None:
         check_destination(out, OUTPUT_NAMES, [data, shared["exclude"], sides["customers"]])
+    if spark:
+        from churnlens.cli.spark import log_sample
+
+        data, sides = log_sample(spark, data, id, sides, opening, shared["seed"])
     finish(OrderLog(data, id, time, **opening, **sides).study(**shared), out, as_json)

@@ -57,8 +57,19 @@ def say(text: str, *, err: bool = False, indent: str = "") -> None:
     typer.echo(text, err=err)
 
 
+def without_passwords(message: str) -> str:
+    """For a message that may quote a database URI which was typed in the wrong place."""
+    if "://" in message:
+        from churnlens.tables import redact
+
+        for argument in _arguments.get():
+            for quoted in (argument, argument.partition("=")[2], repr(argument)):
+                message = message.replace(quoted, redact(quoted))
+    return message
+
+
 def complain(error: Exception) -> None:
-    say(f"Error: {error}", err=True)
+    say(f"Error: {without_passwords(str(error))}", err=True)
 
 
 def expect_report(out: Path | None) -> None:

@@ -18,6 +18,7 @@ def score(
     ] = None,
     format: Annotated[str, Option(metavar="csv|parquet", help="The format of the file of scores.")] = "csv",
     margin: options.Margin = None,
+    spark: options.Spark = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
     **shared: Any,
@@ -27,9 +28,15 @@ def score(
     from churnlens.tables import check_destination
 
     sides = groups.side_arguments(shared)
+    if spark:
+        from churnlens.cli.spark import score as score_on_spark
+
+        return score_on_spark(
+            spark, model, data, id, sides, shared | {"churned": churned, "margin": margin}, out, as_json
+        )
     if out is not None:
         names = ["results.json", f"scores.{format}", "contacts.csv", "assignment.csv"]
         check_destination(out, names, [model, data, shared["exclude"]])
-    finish(
+    return finish(
         load(model).score(data, id=id, churned=churned, format=format, margin=margin, **shared, **sides), out, as_json
     )

@@ -12,8 +12,8 @@ from churnlens.tables import ColumnType, RawTable
 from churnlens.wording import count, listing
 
 # Not the very latest, which may be a typing error.
-_RECENT = 0.99
-_FEWEST_DATES = 20
+RECENT = 0.99
+FEWEST_DATES = 20
 _GRACE_DAYS = 3
 
 
@@ -21,9 +21,9 @@ def recent_dates(columns: Columns, types: Mapping[str, ColumnType]) -> dict[str,
     """For each date column, in days: a date that few are later than, and the latest plausible one."""
     known = {name: _known(columns[name]) for name, column in types.items() if column.kind == "date"}
     return {
-        name: (float(np.quantile(days, _RECENT)), plausible_range(np.sort(days))[1])
+        name: (float(np.quantile(days, RECENT)), plausible_range(np.sort(days))[1])
         for name, days in known.items()
-        if len(days) >= _FEWEST_DATES
+        if len(days) >= FEWEST_DATES
     }
 
 
@@ -37,10 +37,18 @@ def aged_types(
     """The types, set to move every date back by as much as the table is later than training's, if it is."""
     dates = {name: column for name, column in types.items() if column.kind == "date"}
     now = recent_dates(raw.conformed(dates).arrays(), dates)
+    return aged_to({name: recent for name, (recent, _) in now.items()}, types, trained)
+
+
+def aged_to(
+    now: Mapping[str, float], types: dict[str, ColumnType], trained: Mapping[str, tuple[float, float]]
+) -> tuple[dict[str, ColumnType], list[Finding]]:
+    """Likewise, given each column's recent date in the new table."""
+    dates = {name: column for name, column in types.items() if column.kind == "date"}
     gaps = [
-        now[name][0] - recent
+        now[name] - recent
         for name, (recent, latest) in trained.items()
-        if name in now and now[name][0] > latest + _GRACE_DAYS
+        if name in now and now[name] > latest + _GRACE_DAYS
     ]
     if not gaps:
         return types, []

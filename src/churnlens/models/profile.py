@@ -47,12 +47,13 @@ class Profile(Struct, frozen=True):
 def profile_of(
     columns: Columns, types: Mapping[str, ColumnType], scores: Floats, weights: Floats | None, incomplete: float
 ) -> Profile:
-    def described(values: NDArray[Any], levels: int) -> Distribution:
-        return distribution(values, _edges(values, weights) if values.dtype.kind == "f" else (), levels, weights)
-
     rows = float(len(scores) if weights is None else weights.sum())
-    summaries = {name: described(columns[name], len(column.levels)) for name, column in types.items()}
-    return Profile(rows, summaries, described(scores, 0), incomplete)
+    summaries = {name: described(columns[name], len(column.levels), weights) for name, column in types.items()}
+    return Profile(rows, summaries, described(scores, 0, weights), incomplete)
+
+
+def described(values: NDArray[Any], levels: int, weights: Floats | None) -> Distribution:
+    return distribution(values, _edges(values, weights) if values.dtype.kind == "f" else (), levels, weights)
 
 
 def distribution(

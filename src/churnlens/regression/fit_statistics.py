@@ -51,7 +51,7 @@ def fit_statistics(regression: Regression) -> FitStatistics:
     fit, sample, design = regression.fit, regression.sample, regression.design
     point = fit.point.copy()
     if regression.options.class_weight or sample.has_sampling_weights:
-        design = design.reweighted(sample.row_weights)
+        design = regression.design_as_sampled
         rate = sample.event_size / sample.size
         point[0] += regression.shift - (logit(regression.options.base_rate or rate) - logit(rate))
     n, events, null = design.totals.weight, design.totals.event_weight, design.totals.null_log_likelihood

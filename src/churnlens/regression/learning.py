@@ -1,6 +1,6 @@
 """From a formula's terms and the training rows to an encoding: levels, knots, and what stands in for a blank."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +38,14 @@ class Pooling:
 def learn_encoding(specs: Sequence[TermSpec], sample: Sample, pooling: Pooling | None = None) -> Encoding:
     """Without `pooling` the rows must be complete, and the design is R's."""
     factors = {spec: learn_factor(spec, sample, pooling) for spec in dict.fromkeys(f for term in specs for f in term)}
+    terms = coded_terms(specs, factors)
+    if pooling:
+        numbers = [name for factor in factors.values() if isinstance(factor, Number) for name in factor.columns]
+        terms += blank_terms(list(dict.fromkeys(numbers)), sample, pooling)
+    return Encoding(terms)
+
+
+def coded_terms(specs: Sequence[TermSpec], factors: Mapping[FactorSpec, Factor]) -> list[Term]:
     present = {frozenset(), *(frozenset(factor.label for factor in term) for term in specs)}
     terms = []
     for term in specs:
@@ -49,10 +57,7 @@ def learn_encoding(specs: Sequence[TermSpec], sample: Sample, pooling: Pooling |
                 factor = replace(factor, baseline=False)
             coded.append(factor)
         terms.append(Term(term_label(term), tuple(coded)))
-    if pooling:
-        numbers = [name for factor in factors.values() if isinstance(factor, Number) for name in factor.columns]
-        terms += blank_terms(list(dict.fromkeys(numbers)), sample, pooling)
-    return Encoding(terms)
+    return terms
 
 
 def blank_terms(numbers: Sequence[str], sample: Sample, pooling: Pooling) -> list[Term]:
@@ -117,10 +122,14 @@ def _baseline_place(column: str, labels: Sequence[str], wanted: str, lenient: bo
 def _learn_number(spec: FactorSpec, sample: Sample) -> Number:
     if spec.shape == "plain" and isinstance(spec.expression, Column):
         some = compute(spec.expression, take(sample.columns, spread_rows(len(sample), _ROWS_FOR_A_MEDIAN)))
-        return Number(spec.label, spec.expression, median(some if np.isfinite(some).any() else _values(spec, sample)))
-    values = _values(spec, sample)
+        some = some if np.isfinite(some).any() else finite_values(spec, sample)
+        return Number(spec.label, spec.expression, median(some))
+    values = finite_values(spec, sample)
     known = ~np.isnan(values)
-    values, weights = values[known], None if sample.weights is None else sample.weights[known]
+    return shaped_number(spec, values[known], None if sample.weights is None else sample.weights[known])
+
+
+def shaped_number(spec: FactorSpec, values: Floats, weights: Floats | None) -> Number:
     factor = Number(spec.label, spec.expression, median(values))
     if spec.shape == "plain":
         return factor
@@ -128,12 +137,12 @@ def _learn_number(spec: FactorSpec, sample: Sample) -> Number:
     if len(distinct) <= max(spec.degree, 2 * (spec.shape == "spline")):
         raise FormulaError(f"The term {spec.label!r} has only {len(distinct)} distinct values to bend. Use it plain.")
     if spec.shape == "poly":
-        return replace(factor, recurrence=_orthonormal_recurrence(values, weights, spec.degree))
+        return replace(factor, recurrence=orthonormal_recurrence(values, weights, spec.degree))
     knots = default_knots(values, weights, spec.knots) if isinstance(spec.knots, int) else spec.knots
     return replace(factor, knots=knots)
 
 
-def _values(spec: FactorSpec, sample: Sample) -> Floats:
+def finite_values(spec: FactorSpec, sample: Sample) -> Floats:
     inputs = {name: sample.columns[name] for name in spec.columns}
     values = compute(spec.expression, inputs)
     failed = np.flatnonzero(np.isnan(values) & ~np.isnan(list(inputs.values())).any(axis=0))
@@ -174,7 +183,7 @@ def default_knots(values: Floats, weights: Floats | None, wanted: int) -> tuple[
     return tuple(knots.tolist())
 
 
-def _orthonormal_recurrence(
+def orthonormal_recurrence(
     values: Floats, weights: Floats | None, degree: int
 ) -> tuple[tuple[float, float, float], ...]:
     """The three-term recurrence of R's poly(): columns that are orthogonal and of length one on the training rows."""

@@ -1,5 +1,6 @@
 """Robust and clustered covariance: B M B, with B the inverse information and M the sum of the scores' squares."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,15 +20,23 @@ from churnlens.threads import in_threads
 
 def sandwich(encoding: Encoding, sample: Sample, design: Design, fit: Fit) -> Floats:
     """The point's covariance: HC0 or, with G clusters, their form of it times G / (G - 1)."""
-    residuals = (sample.events - expit(design.logits(fit.point))) * design.weights
     if sample.clusters is None:
-        # A row that counts w customers is w separate scores; a sampling weight scales one score.
-        squares = residuals**2 if sample.has_sampling_weights else residuals**2 / sample.row_weights
-        (cells,) = add_up(design.each(lambda block, rows: (block.gram(squares[rows]),)))
-        meat = design.layout.matrix_from_cells(cells)
+        _, _, weight, events = design.totals
+        by_class = events / sample.event_size, (weight - events) / (sample.size - sample.event_size)
+        cells = design.layout.to_cells @ fit.point
+        (squares,) = design.summed(partial(_squared_scores, cells, None if sample.has_sampling_weights else by_class))
+        meat = design.layout.matrix_from_cells(squares)
     else:
+        residuals = (sample.events - expit(design.logits(fit.point))) * design.weights
         meat = _between_clusters(encoding, sample, sample.clusters, design, residuals)
     return fit.point_covariance @ meat @ fit.point_covariance
+
+
+def _squared_scores(cells: Floats, class_weights: tuple[float, float] | None, block: Block) -> Sums:
+    """A row that counts w customers is w separate scores, whereas a class or sampling weight scales one score."""
+    events = block.signs > 0
+    squares = block.weighted((events - expit(block.logits(cells))) ** 2)
+    return (block.gram(squares * np.where(events, *class_weights) if class_weights else block.weighted(squares)),)
 
 
 def no_smaller_than_the_model(covariance: Floats, fit: Fit) -> Floats:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -48,6 +48,7 @@ class Sweeper(ABC):
     """Rows that can be summed over, wherever they are kept. The fits need nothing else."""
 
     layout: Layout
+    slack = 1.0  # how many times the usual Newton decrement a fit may stop at, where a sweep is dear
 
     @abstractmethod
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
@@ -87,13 +88,17 @@ def _totals(block: Block) -> Sums:
     return (*rows, *rows) if block.weights is None else (*rows, block.weights.sum(), block.weights @ events)
 
 
+@lru_cache(maxsize=8)
 def spread_rows(rows: int, wanted: int) -> Ints:
     """About `wanted` positions from all over a table, which may be sorted or periodic."""
     if rows <= wanted:
-        return np.arange(rows)
-    jitter = np.arange(wanted) * (np.sqrt(5) - 1) / 2 % 1
-    positions = ((np.arange(wanted) + jitter) * (rows / wanted)).astype(np.intp)
-    return positions[np.diff(positions, prepend=-1) > 0]
+        positions = np.arange(rows)
+    else:
+        jitter = np.arange(wanted) * (np.sqrt(5) - 1) / 2 % 1
+        positions = ((np.arange(wanted) + jitter) * (rows / wanted)).astype(np.intp)
+        positions = positions[np.diff(positions, prepend=-1) > 0]
+    positions.flags.writeable = False
+    return positions
 
 
 def row_ranges(rows: int, most: int) -> list[slice]:

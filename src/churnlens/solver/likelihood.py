@@ -104,7 +104,7 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             rows.sweep,
             start,
             free,
-            ROUGH * unit if rough else PRECISION * rows.totals.weight,
+            ROUGH * unit if rough else PRECISION * rows.slack * rows.totals.weight,
             curvature=borrowed,
             exact=not rough,
             first=None if sample else first,

@@ -12,7 +12,7 @@ _GLANCE = 256
 def one_sided_directions(rows: Sweeper, free: Bools) -> Floats:
     """One line for each: a direction that moves some rows towards their own outcome and no row away from it."""
     layout = rows.layout
-    helped, hurt = (layout.from_cells @ part for part in rows.summed(_sides))
+    helped, hurt = (layout.from_cells @ part for part in rows.summed(sides))
     signs = _sign(helped, hurt) * free
     signs[0] = 0
     columns = np.flatnonzero(signs)
@@ -32,7 +32,7 @@ def _sign(helped: Floats, hurt: Floats) -> Floats:
     return ((helped > 0) & (hurt == 0)) * 1.0 - ((hurt > 0) & (helped == 0))
 
 
-def _sides(block: Block) -> Sums:
+def sides(block: Block) -> Sums:
     """For each cell, the rows that a rise in its coefficient helps and hurts. Of a number's, only whether any."""
     signs = block.signs if block.weights is None else block.signs * (block.weights > 0)
     pushes = block.dense[:, :_GLANCE] * signs[:_GLANCE]

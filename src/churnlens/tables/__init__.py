@@ -1,7 +1,7 @@
 """Files, frames and queries in; a clean, typed frame out; safe writing."""
 
 from churnlens.tables.databases import is_uri, redact
-from churnlens.tables.frames import to_series
+from churnlens.tables.frames import is_spark, to_series
 from churnlens.tables.identifiers import find_id
 from churnlens.tables.outcomes import Outcome, read_outcome
 from churnlens.tables.raw import RawTable
@@ -26,6 +26,7 @@ __all__ = [
     "conform_record",
     "find_id",
     "id_keys",
+    "is_spark",
     "is_uri",
     "open_table",
     "read_outcome",

@@ -62,6 +62,9 @@ def run_query(uri: str, query: str | None) -> pl.DataFrame:
     except ImportError:
         raise FileError("Reading a database needs an extra: pip install 'churnlens[databases]'.") from None
     try:
+        if database.startswith("postgres"):
+            # Reading goes through a pool, which retries a refused login for 30 seconds. This call connects just once.
+            connectorx.partition_sql(f"{database}://{rest}", "SELECT 1 AS n", "n", 1)
         rows = connectorx.read_sql(f"{database}://{rest}", query.strip().rstrip(";"), return_type="arrow")
         return pl.DataFrame([_without_padding(column) for column in pl.DataFrame(rows)])
     except (KeyboardInterrupt, SystemExit):

@@ -32,7 +32,7 @@ def read_delimited(content: bytes, name: str, options: ReadOptions) -> RawTable:
     text = _as_utf8(content, name, options.encoding).removeprefix(codecs.BOM_UTF8)
     if text.find(b"\n", 0, len(text) - 1) < 0:
         text = text.replace(b"\r", b"\n")
-    separator = _stated_separator(options.separator)
+    separator = stated_separator(options.separator)
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = separator or declared[1].decode(), text[declared.end() :]
     separator = separator or _sniff(text)
@@ -81,7 +81,7 @@ def _detect(content: bytes) -> str | None:
     return min((name for match in matches for name in match.could_be_from_charset), key=_ENCODINGS.index, default=None)
 
 
-def _stated_separator(stated: str | None) -> str | None:
+def stated_separator(stated: str | None) -> str | None:
     separator = _SEPARATOR_NAMES.get(stated.lower(), stated) if stated else None
     if separator and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n'):
         raise OptionError(f"{option('separator')} must be one character such as ';', or tab or space, not {stated!r}.")

@@ -9,11 +9,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from churnlens.errors import ColumnError
+from churnlens.errors import ColumnError, DataError
 
 
 def is_pandas(value: object, kind: str) -> bool:
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
+
+
+def is_spark(value: object) -> bool:
+    return "pyspark" in sys.modules and any(kind.__module__.startswith("pyspark.") for kind in type(value).__mro__)
+
+
+def refuse_spark(value: object) -> None:
+    """Spark offers its rows as an Arrow stream, which would quietly bring them all to this machine."""
+    if is_spark(value):
+        raise DataError(
+            "Spark input is not supported here, and nothing is collected silently. If the rows fit in memory, pass "
+            "frame.toArrow(); otherwise pass a sample, such as frame.sample(0.01).toArrow()."
+        )
 
 
 def pandas_columns(frame: Any) -> tuple[list[object], list[Callable[[], pl.Series]]]:
@@ -33,6 +46,7 @@ def to_series(values: Any, name: str = "") -> pl.Series:
     """Any one-dimensional array-like. Cells of mixed types become text, as they would be in a file."""
     if isinstance(values, pl.Series):
         return values
+    refuse_spark(values)
     if is_pandas(values, "Series") or is_pandas(values, "Index"):
         return _from_pandas(values).alias(name)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):

@@ -59,7 +59,7 @@ class RawTable:
 
     def conformed(self, types: Mapping[str, ColumnType]) -> Table:
         """A file to be scored, read with a model's types and under the model's names."""
-        sources = self._sources(types)
+        sources = self.sources(types)
         read = {values.name: values for values in self.read(sources.values())}
         cells = [read[source].alias(name) for name, source in sources.items()]
         table = self._table(cells, lambda values: conform(values, types[values.name], self._hints))
@@ -72,7 +72,7 @@ class RawTable:
             for start in range(0, max(whole.frame.height, 1), rows):
                 yield replace(whole, frame=whole.frame.slice(start, rows))
             return
-        sources = self._sources(types)
+        sources = self.sources(types)
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
         with reading(self.name):
             height = needed.select(pl.len()).collect().item()
@@ -108,7 +108,8 @@ class RawTable:
         decimal = DecimalHints(self.options.decimal, None, cache(partial(decimal_marks, columns)), self.point_in_doubt)
         return Hints(decimal, self.options.date_format)
 
-    def _sources(self, wanted: Iterable[str]) -> dict[str, str]:
+    def sources(self, wanted: Iterable[str]) -> dict[str, str]:
+        """The column for each of a model's names."""
         if absent := [name for name in wanted if not match_names(name, self.columns)]:
             raise ColumnError(
                 f"The model needs {listing(absent, most=50)}, which {self.name} lacks. {self._suggestion(absent[0])}"

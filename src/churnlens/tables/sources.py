@@ -15,7 +15,7 @@ import polars as pl
 from churnlens.errors import ColumnError, DataError, FileError, OptionError
 from churnlens.tables.databases import is_uri, redact, run_query
 from churnlens.tables.delimited import read_delimited
-from churnlens.tables.frames import is_pandas, pandas_columns, to_series
+from churnlens.tables.frames import is_pandas, pandas_columns, refuse_spark, to_series
 from churnlens.tables.layout import repeated_names
 from churnlens.tables.raw import RawTable, reading
 from churnlens.tables.schema import ReadOptions, Source, check_width
@@ -31,6 +31,7 @@ def open_table(source: Source, options: ReadOptions = ReadOptions()) -> RawTable
     """Settles the layout of a file, folder, glob, query or frame. Parquet is not loaded yet."""
     if isinstance(source, RawTable):
         return source
+    refuse_spark(source)
     if is_uri(source):
         return _from_polars(run_query(source, options.query), "the query's result", options)
     if options.query:

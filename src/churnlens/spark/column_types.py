@@ -1,0 +1,101 @@
+"""Each column's type, by the local rules. Text is settled from its distinct values, counted up on the executors."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from churnlens.solver.design import Sums
+from churnlens.spark.passes import SparkFrame, as_polars, selected, summed, table_of
+from churnlens.tables import ColumnType, Kind, RawTable, ReadOptions, Table
+from churnlens.tables.schema import MAX_LEVELS
+from churnlens.tables.spelling import unique_headers
+
+Settle: TypeAlias = Callable[[RawTable], Table]
+
+_MOST_CELLS = 1_000_000
+_GLIMPSE = 1000
+
+
+@dataclass(frozen=True)
+class _Spellings:
+    """How often each value occurs. One more than a category may have is enough to tell that it is none."""
+
+    counts: pl.DataFrame
+
+    def __add__(self, other: "_Spellings") -> "_Spellings":
+        if self.counts.height > MAX_LEVELS + 1:
+            return self
+        return _Spellings(pl.concat([self.counts, other.counts]).group_by("value").sum())
+
+    def column(self) -> pl.Series:
+        """Every value, as often as it occurs or, in a long column, in proportion."""
+        values, rows = self.counts.sort("value")
+        repeats = np.ceil(rows.to_numpy() * min(1, _MOST_CELLS / rows.sum())).astype(np.intp)
+        return values.gather(np.repeat(np.arange(len(values)), repeats))
+
+
+def spellings(counted: Sequence[str], cells: pl.DataFrame) -> Iterator[Sums]:
+    """Numbers and dates say what they are, so only a few are looked at, unless they are among the `counted`."""
+
+    def of(values: pl.Series) -> _Spellings:
+        is_text = values.dtype in (pl.String, pl.Categorical)
+        if not (is_text or values.dtype == pl.Boolean or values.name in counted):
+            values = values.drop_nulls().head(_GLIMPSE) if values.count() else values.head(1)
+        counts = values.alias("value").value_counts().cast({"count": pl.Int64})
+        return _Spellings(counts.cast({"value": pl.String}) if is_text else counts)
+
+    if cells.height:
+        yield tuple(map(of, cells))
+
+
+def settled(names: Sequence[str], settle: Settle, options: ReadOptions, total: Sums) -> Sums:
+    """Each column's type and findings. Their counts of cells are not those of the table."""
+    tables = (
+        settle(table_of(found.column().to_frame(name), options)) for name, found in zip(names, total, strict=True)
+    )
+    return tuple((table.types[name], table.findings) for name, table in zip(names, tables, strict=True))
+
+
+def for_a_formula(kinds: Mapping[str, Kind], raw: RawTable) -> Table:
+    (name,) = raw.columns
+    table = raw.typed(kinds={name: kinds[name]} if name in kinds else {})
+    return raw.typed(kinds={name: "category"}) if table.types[name].kind == "text" else table
+
+
+def conformed(cells: pl.DataFrame, types: Mapping[str, ColumnType], options: ReadOptions) -> Table:
+    packed = [
+        name for name, column in types.items() if column.kind != "category" and cells[name].dtype == pl.Categorical
+    ]
+    return table_of(cells.cast(dict.fromkeys(packed, pl.String)), options).conformed(types)
+
+
+def text_columns(frame: SparkFrame) -> set[str]:
+    return {
+        name for name, (_, dtype) in zip(unique_headers(frame.columns), frame.dtypes, strict=True) if dtype == "string"
+    }
+
+
+def with_formats(frame: SparkFrame, raw: RawTable, types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
+    """A model's types, with the decimal mark and date order that this table's text shows as a whole.
+
+    One batch may be too short to show them, and its reading must not depend on that.
+    """
+    texts = text_columns(frame)
+    names = [name for name, t in types.items() if t.kind in ("number", "date") and raw.find(name) in texts]
+    result = dict(types)
+    if not names:
+        return result
+    found, _ = summed(
+        selected(frame, [raw.find(name) for name in names]),
+        lambda batches: (part for batch in batches for part in spellings((), as_polars(batch, names))),
+        partial(settled, names, lambda one: one.conformed({n: types[n] for n in one.columns}), raw.options),
+    )
+    for name, (_, findings) in zip(names, found, strict=False):
+        shown = {key: value for finding in findings for key, value in finding.details.items()}
+        marks = {"decimal": shown.get("decimal"), "date_format": shown.get("format")}
+        result[name] = replace(result[name], **{key: value for key, value in marks.items() if value})
+    return result

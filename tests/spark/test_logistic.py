@@ -1,0 +1,97 @@
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+
+import churnlens as cl
+from churnlens.errors import ColumnError, DataError, FormulaError, LabelError, OptionError
+from churnlens.spark import design
+from churnlens.spark.passes import Parcels
+from tests.models.invented import FORMULA, customers
+from tests.spark.frames import on_spark
+
+ROW = pl.int_range(pl.len())
+
+
+def assert_same_fit(remote, local):
+    ours, theirs = remote.coefficients(interval="wald"), local.coefficients(interval="wald")
+    assert ours["term"].to_list() == theirs["term"].to_list()
+    assert_allclose(ours["estimate"], theirs["estimate"], rtol=1e-8, atol=1e-10)
+    assert_allclose(ours["std_error"], theirs["std_error"], rtol=1e-8)
+    assert_frame_equal(remote.fit_statistics().to_frame(), local.fit_statistics().to_frame(), rel_tol=1e-8, abs_tol=0)
+    assert set(remote.findings) == set(local.findings)
+
+
+def test_a_messy_sorted_table_gives_the_local_fit(spark, tmp_path, far_time_zone):
+    table = customers(12_000).with_columns(
+        pl.when(ROW % 7 == 0).then(pl.col("plan").str.to_uppercase() + " ").otherwise("plan").alias("plan"),
+        pl.col("joined").cast(pl.Datetime("us", "UTC")),
+        pl.when(ROW % 500 == 0).then(pl.lit("ask")).otherwise(pl.col("spend").cast(pl.String)).alias("spend"),
+        (pl.col("tenure") * 2).alias("half.years"),
+        pl.Series("usage", np.random.default_rng(1).lognormal(3, 1, 12_000)),
+        pl.Series("score", np.random.default_rng(2).normal(700, 50, 12_000)),
+    )
+    formula = f"{FORMULA} + half.years + spline(usage) + poly(score, 3)"
+    # One class in each partition, and one that is empty.
+    frame = on_spark(spark, table, tmp_path, 1)
+    frame = frame.where("churn = 'Yes'").union(frame.where("tenure < 0")).union(frame.where("churn = 'No'"))
+    remote, local = cl.logistic(frame, formula), cl.logistic(table, formula)
+    assert_same_fit(remote, local)
+    assert {"collinear", "spellings_merged", "stray_values", "incomplete_rows"} <= {f.code for f in remote.findings}
+
+    remote.save(tmp_path / "model.json")
+    loaded, new = cl.load(tmp_path / "model.json"), table.head(4000).drop_nulls().filter(pl.col("spend") != "ask")
+    assert_allclose(loaded.predict(new), local.predict(new), atol=1e-10)
+    assert not loaded.drift(new).moved
+    assert "usage" in loaded.drift(new.with_columns(pl.col("usage") * 3)).moved
+    for job in (remote.goodness_of_fit, remote.checkup, remote.vif, lambda: local.compare(remote)):
+        with pytest.raises(DataError, match="not supported on Spark"):
+            job()
+
+
+def test_a_dot_sampling_weights_and_robust_errors(spark, tmp_path):
+    table = customers(1500).with_columns(weight=(ROW % 5) / 7, same=pl.lit(1))
+    remote = cl.logistic(on_spark(spark, table, tmp_path, 2), "churn ~ .", weights="weight")
+    assert_same_fit(remote, cl.logistic(table, "churn ~ .", weights="weight"))
+    assert "robust errors" in repr(remote)
+
+
+def test_separation_gives_firths_fit(spark, tmp_path):
+    table = customers(2000).with_columns(
+        pl.when(ROW < 200, pl.col("churn") == "Yes").then(pl.lit("Gone")).otherwise("region").alias("region"),
+        count=1 + ROW % 3,
+    )
+    frame, formula = on_spark(spark, table, tmp_path, 2), "churn ~ tenure + region"
+    remote, local = (cl.logistic(data, formula, weights="count") for data in (frame, table))
+    assert remote.method == "Firth"
+    assert_same_fit(remote, local)
+    assert set(remote.coefficients()["basis"]) == {"Wald"}
+
+
+def test_bad_input_gets_the_local_messages(spark, tmp_path):
+    frame = on_spark(spark, customers(200), tmp_path, 1)
+    with pytest.raises(OptionError, match="penalty= is not supported on Spark"):
+        cl.logistic(frame, "churn ~ tenure", penalty="lasso")
+    with pytest.raises(ColumnError, match="Did you mean 'tenure'"):
+        cl.logistic(frame, "churn ~ tenur")
+    with pytest.raises(FormulaError, match="no finite value in at least"):
+        cl.logistic(frame, "churn ~ log(calls)")
+    with pytest.raises(LabelError, match="only one class"):
+        cl.logistic(frame.where("churn = 'No'"), "churn ~ tenure")
+    with pytest.raises(DataError, match="no rows"):
+        cl.logistic(frame.where("tenure < 0"), "churn ~ tenure")
+
+
+def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path, monkeypatch):
+    passes, summed = [], Parcels.summed
+    monkeypatch.setattr(Parcels, "summed", lambda *given: passes.append(summed(*given)) or passes[-1])
+    monkeypatch.setattr(design, "_CELLS_TO_START_FROM", 0)
+    monkeypatch.setattr("churnlens.spark.passes._MOST_SUMS_TO_THE_DRIVER", 1)
+    table, formula = customers(100_000), "churn ~ tenure + spend + plan"
+    remote = cl.logistic(on_spark(spark, table, tmp_path, 2), formula)
+    assert len(passes) <= 7
+    assert len(pickle.dumps(passes)) < 200_000
+    assert_same_fit(remote, cl.logistic(table, formula))
