@@ -55,7 +55,7 @@ def coefficient_table(regression: Regression, level: float = 0.95, interval: Int
     }
     if regression.method != "maximum likelihood" or regression.errors != "model" or regression.selection:
         table["basis"] = [basis(regression, bool(regression.separated) and j in profiled) for j in range(len(z))]
-    return pl.DataFrame(table).filter(fit.free)
+    return pl.DataFrame(table) if fit.free.all() else pl.DataFrame(table).filter(fit.free)
 
 
 def basis(regression: Regression, by_likelihood: bool = False) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,12 +49,11 @@ def parse_formula(text: str, table: RawTable, everything: Callable[[str | None],
     if (tilde and left.strip() and not re.fullmatch(r"\s*_\d+\s*", left)) or not right.strip():
         raise FormulaError(f"The formula {text!r} needs one column, then ~, then the predictors, {_EXAMPLE}.")
     target = names[int(left.strip()[1:])] if left.strip() else None
-    if "\0" in right:
-        right = right.replace("\0", f"({' + '.join(_placeholder(name, names) for name in everything(target)) or 1})")
+    dot = [_placeholder(name, names) for name in everything(target)] if "\0" in right else []
 
     factors: dict[str, FactorSpec] = {}
     terms = []
-    for codes in _expand(right, text):
+    for codes in _terms(right, dot, text):
         factors |= {code: read_factor(code, names) for code in codes if code not in factors}
         terms.append(tuple(factors[code] for code in codes))
     formula = Formula(target, tuple(sorted(terms, key=len)))
@@ -100,16 +99,45 @@ def _with_placeholders(text: str, table: RawTable, names: list[str]) -> str:
     return re.sub(tokens, swap, text, flags=re.IGNORECASE).replace("^", "**")
 
 
+def _terms(right: str, dot: Sequence[str], text: str) -> list[list[str]]:
+    """Each term as the code of its factors. Summed here, since the parser's time grows with the square of a sum."""
+    terms: dict[frozenset[str], list[str]] = {}
+    for adding, summand in _summands(right):
+        if summand == ("0" if adding else "1"):
+            raise _no_intercept(text)
+        if summand == "\0" or re.fullmatch(r"_\d+", summand):
+            found = [[code] for code in (dot if summand == "\0" else [summand])]
+        else:
+            found = _expand(summand.replace("\0", f"({' + '.join(dot) or 1})"), text)
+        for codes in found:
+            if adding:
+                terms.setdefault(frozenset(codes), codes)
+            else:
+                terms.pop(frozenset(codes), None)
+    return list(terms.values())
+
+
+def _summands(right: str) -> Iterator[tuple[bool, str]]:
+    """The parts between the outermost signs, and whether each is added."""
+    depth, start, adding = 0, 0, True
+    for mark in re.finditer(r"""'[^']*'|"[^"]*"|[-+()[\]]""", right):
+        depth += (mark[0] in "([") - (mark[0] in ")]")
+        if mark[0] in "+-" and not depth:
+            if summand := right[start : mark.start()].strip():
+                yield adding, summand
+                adding = True
+            start, adding = mark.end(), adding == (mark[0] == "+")
+    yield adding, right[start:].strip() or "("  # a sign with nothing after it is as unreadable as that
+
+
 def _expand(right: str, text: str) -> list[list[str]]:
-    """Each term as the code of its factors."""
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
     parser = DefaultFormulaParser(feature_flags=set())
     right = " ".join(right.split())
     try:
-        if re.search("[*:/%]", right):
-            _refuse_explosion(parser.get_ast(right))
+        _refuse_explosion(parser.get_ast(right))
         terms: Any = parser.get_terms(right)
         codes = [[factor.expr for factor in term.factors] for term in terms.root]
     except LimitError:
@@ -130,8 +158,12 @@ def _expand(right: str, text: str) -> list[list[str]]:
             f"and put arithmetic inside I(), {_EXAMPLE}."
         ) from None
     if ["1"] not in codes:
-        raise FormulaError(f"The formula {text!r} removes the intercept, which a probability needs. Take out 0 or - 1.")
+        raise _no_intercept(text)
     return [term for term in codes if term != ["1"]]
+
+
+def _no_intercept(text: str) -> FormulaError:
+    return FormulaError(f"The formula {text!r} removes the intercept, which a probability needs. Take out 0 or - 1.")
 
 
 def _refuse_explosion(root: Any) -> None:

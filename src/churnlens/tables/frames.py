@@ -86,7 +86,9 @@ def _from_pandas(column: Any) -> pl.Series:
     if getattr(dtype, "tz", None) is not None:
         return _from_numpy(column.array.tz_convert(None).to_numpy())
     if dtype.name == "category":
-        labels = to_series(dtype.categories).cast(pl.String).to_list()
+        labels = dtype.categories.tolist()
+        if not all(type(label) is str and label.isascii() for label in labels):
+            labels = to_series(dtype.categories).cast(pl.String).to_list()
         # pandas codes a blank as -1, which picks the None at the end.
         return pl.Series([*labels, None], dtype=pl.Enum(sorted(set(labels) - {None})))[column.array.codes]
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
