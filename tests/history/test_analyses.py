@@ -83,7 +83,7 @@ def test_a_short_log_says_what_window_fits():
     assert log.plan("51d").folds
 
 
-@pytest.mark.parametrize("window", ["3m", "0d", "-5", "1.5d", "", dt.timedelta(hours=5), "9" * 400])
+@pytest.mark.parametrize("window", ["3h", "0d", "-5", "1.5d", "", dt.timedelta(hours=5), "9" * 400])
 def test_bad_windows_are_refused(delivery, window):
     with pytest.raises(OptionError, match="such as 90d"):
         delivery.drop_off(window)

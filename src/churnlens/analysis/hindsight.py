@@ -1,71 +1,126 @@
 """The audit of an order log's features. Counts and times come from before each cutoff; other columns may not."""
 
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from churnlens.analysis.audit import audit, without
-from churnlens.analysis.backtest import history_terms
-from churnlens.arrays import Bools
+from churnlens.analysis.rewriting import STRONG, History, Terms
+from churnlens.arrays import BLANK, Bools, Floats, Ints
 from churnlens.findings import Finding
-from churnlens.history import Log, Recipe
-from churnlens.history.ledger import CUSTOMERS
-from churnlens.regression.fit_statistics import fit_statistics
-from churnlens.regression.formula_factors import FactorSpec
-from churnlens.regression.learning import Pooling
-from churnlens.regression.regress import regress
+from churnlens.history import Feature, Recipe
+from churnlens.history.layout import Layout
 from churnlens.regression.sample import Sample
-from churnlens.solver.design import spread_rows
+from churnlens.tables import ColumnType
 from churnlens.wording import option, percent
 
-# What is known at sign-up adds little to what a customer's own orders say. Today's status or tier adds far more.
-_MOST_ADDED = 0.06
-_CLEAR_CHI2 = 30
-_MOST_ROWS = 20_000
+_NUMBER = ColumnType("number")
+_FEWEST_ROWS = 10
+
+
+@dataclass(frozen=True)
+class _Suspect:
+    """A source column, or being in a table at all, with the features that rest on it."""
+
+    name: str
+    features: Sequence[str]
+    terms: Terms
+    is_fixed: bool
+    since: int = 0
+    column: str | None = None
 
 
 def audit_features(
-    everything: Sample, latest: Bools, log: Log, recipe: Recipe, seed: int
+    everything: Sample, cutoffs: Ints, recipe: Recipe, kept: Collection[str], dropped: Collection[str], seed: int
 ) -> tuple[Sample, dict[str, str], list[Finding]]:
-    """As `audit`. `latest` marks the rows of the last cutoff."""
-    asked = {(table.name, name) for table in log.tables for name in table.kept}
-    sources = {feature.name: feature for feature in recipe.features if feature.column}
-    kept = [name for name, feature in sources.items() if (feature.table, feature.column) in asked]
-    sample, excluded, said = audit(everything, kept, seed, trusted=set(recipe.names) - set(sources))
-    # Twins are features of our own making, which the user can neither help nor name; the receipt lists them.
-    findings = [
-        replace(each, message=f"{each.message} It is made from the column {sources[str(each.column)].column!r}.")
+    """As `audit`. `cutoffs` numbers each row's cutoff from 0, and `kept` and `dropped` name features."""
+    history, everything = History(everything, cutoffs), without(everything, dropped)
+    excluded, findings = _rewritten(history, everything, cutoffs, recipe, kept)
+    sources = {feature.name: (feature.table, feature.column) for feature in recipe.features if feature.column}
+    flagged = {name for finding in findings if finding.code == "leak_kept" for name in finding.details["features"]}
+    trusted = set(recipe.names) - set(sources) | flagged
+    sample, others, said = audit(without(everything, excluded), kept, seed, trusted=trusted)
+    # Twins are features of our own making, and no fault of the user's; the receipt lists them.
+    findings += [
+        replace(each, message=f"{each.message} It is made from the column {sources[str(each.column)][1]!r}.")
         for each in said
         if each.code != "twin_column"
     ]
-    flagged = {each.column for each in said if each.code == "leak_kept"}
-    for name, feature in sources.items():
-        if feature.table != CUSTOMERS or feature.statistic != "value" or name in {*excluded, *flagged}:
+    # If the last value of a column gives the outcome away, so does its mean.
+    leaks = {sources[str(each.column)]: others[str(each.column)] for each in said if each.code == "leak"}
+    siblings = {name: leaks[sources[name]] for name in sample.types if sources.get(name) in leaks and name not in kept}
+    return without(sample, siblings), excluded | others | siblings, findings
+
+
+def _rewritten(
+    history: History, everything: Sample, cutoffs: Ints, recipe: Recipe, kept: Collection[str]
+) -> tuple[dict[str, str], list[Finding]]:
+    findings = []
+    excluded: dict[str, str] = {}
+    for suspect in (each for table in recipe.tables for each in _suspects(table, recipe, everything, cutoffs)):
+        if not (names := [name for name in suspect.features if name in everything.types and name not in excluded]):
             continue
-        if name in sample.types and (added := _added_to_history(name, everything, latest)) > _MOST_ADDED:
-            sign = f"it explains {percent(added, 0)} of churn beyond what the orders do, as a rewritten column would"
-            if name in kept:
-                message = f"Column {feature.column!r} is used on request, but {sign}. If so, no figure here will hold."
-                findings.append(Finding("leak_kept", message, name, "serious"))
-                continue
-            excluded[name] = f"gives away the outcome: {sign}"
-            message = (
-                f"Column {feature.column!r} of the customers is left out: {sign}. If it never changes after sign-up, "
-                f"restore it with {option('keep')}."
+        found = history.evidence(suspect.terms, suspect.is_fixed, suspect.since)
+        asked, others = [name for name in names if name in kept], [name for name in names if name not in kept]
+        if found.sign and asked:
+            message = f"{suspect.name} is used on request, but {found.sign}. If so, no figure here will hold."
+            findings.append(Finding("leak_kept", message, suspect.column, "serious", {"features": asked}))
+        if found.sign and others:
+            excluded |= dict.fromkeys(others, f"gives away the outcome: {found.sign}")
+            remedy = (
+                f"If it was known at the time, restore it with {option('keep')}."
+                if suspect.column
+                else "Export the table with the rows of former customers too."
             )
-            findings.append(Finding("leak", message, name, "warning"))
-    return without(sample, excluded), excluded, findings
+            message = f"{suspect.name} is left out: {found.sign}. {remedy}"
+            findings.append(Finding("leak", message, suspect.column, "warning", {"features": others}))
+        elif others and suspect.column and suspect.is_fixed and found.added > STRONG:
+            message = (
+                f"{suspect.name} explains {percent(found.added, 0)} of churn beyond what the orders do. It is used; "
+                f"if it holds today's value, not that at the time, remove it with {option('drop')}."
+            )
+            findings.append(Finding("strong_column", message, suspect.column, "warning"))
+    return excluded, findings
 
 
-def _added_to_history(name: str, everything: Sample, latest: Bools) -> float:
-    """The clear rise in McFadden's R² over recency, frequency, spend and tenure, at the last cutoff or before."""
-    rises = [0.0]
-    for rows in map(np.flatnonzero, (latest, ~latest)):
-        part = everything.take(rows[spread_rows(len(rows), _MOST_ROWS)])
-        if part.events.all() or not part.events.any():
-            continue
-        terms, pooling = history_terms(part), Pooling(20)
-        before, after = (fit_statistics(regress(t, part, pooling)) for t in (terms, [*terms, (FactorSpec.of(name),)]))
-        if (chi2 := after.lr_chi2 - before.lr_chi2 - 2 * (after.df - before.df)) > _CLEAR_CHI2:
-            rises.append(chi2 / (-2 * after.null_log_likelihood))
-    return max(rises)
+def _suspects(table: Layout, recipe: Recipe, sample: Sample, cutoffs: Ints) -> Iterator[_Suspect]:
+    features = [feature for feature in recipe.features if feature.table == table.name]
+    counts = {f.name: sample.columns[f.name] > 0 for f in features if f.statistic == "count"}
+    since = 0
+    if table.role != "orders" and features:
+        present = np.any(list(counts.values()) or [_is_known(sample.columns[f.name]) for f in features], axis=0)
+        since = int(cutoffs[present].min(initial=cutoffs.max()))
+        seen = cutoffs >= since
+        if _absence_is_a_risk(present[seen], sample.events[seen]):
+            name = f"Table {table.name!r}, by who is missing from it,"
+            yield _Suspect(name, [f.name for f in features], {"present": (1.0 * present, _NUMBER)}, True, since)
+    if table.event_type and (table.name, table.event_type) in recipe.fixed and len(counts) > 1:
+        terms: Terms = {name: (1.0 * has, _NUMBER) for name, has in counts.items()}
+        name, typed = f"Column {table.event_type!r} of {table.name}", [f.name for f in features if f.level]
+        yield _Suspect(name, typed, terms, True, since, table.event_type)
+    for column in table.attributes:
+        made = [feature for feature in features if column in (feature.column, feature.minus)]
+        is_fixed = (table.name, column) in recipe.fixed
+        own = [feature for feature in made if feature.column == column and feature.name in sample.types]
+        # A category that changes between orders was written at the time.
+        if own and (is_fixed or table.types[column].kind != "category"):
+            terms = {feature.name: _term(feature, sample) for feature in own[: 1 if is_fixed and not counts else None]}
+            yield _Suspect(f"Column {column!r} of {table.name}", [f.name for f in made], terms, is_fixed, since, column)
+
+
+def _is_known(values: Floats | Ints) -> Bools:
+    return ~np.isnan(values) if values.dtype.kind == "f" else values != BLANK
+
+
+def _absence_is_a_risk(present: Bools, events: Bools) -> bool:
+    enough = min(present.sum(), (~present).sum()) >= _FEWEST_ROWS
+    return bool(enough and events[~present].mean() > events[present].mean())
+
+
+def _term(feature: Feature, sample: Sample) -> tuple[Floats | Ints, ColumnType]:
+    """Numbers are logged, as the history is, so that a total shows whether it is a factor or a divisor."""
+    values = sample.columns[feature.name]
+    if feature.kind == "category":
+        return values, sample.types[feature.name]
+    return (np.arcsinh(values) if (values <= 0).any() else np.log(values)), _NUMBER

@@ -1,7 +1,9 @@
 """`cl.campaign`: what a campaign changed and earned, judged against its control group."""
 
+import os
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -27,6 +29,10 @@ from churnlens.evaluation.payoff import amount
 from churnlens.findings import Finding
 from churnlens.tables import Outcome, RawTable, ReadOptions, Source, find_id, open_table
 from churnlens.wording import count, listing, option
+
+if TYPE_CHECKING:
+    from churnlens.api.model import Model
+    from churnlens.history.clock import Moment
 
 
 class Campaign(JobResult):
@@ -109,10 +115,13 @@ class Campaign(JobResult):
 def campaign(
     results: Source,
     *,
-    outcome: str,
+    outcome: str | None = None,
     group: str = "group",
     control: object = None,
     outcomes: Source | None = None,
+    model: "Model | str | os.PathLike[str] | None" = None,
+    listed_on: "Moment | None" = None,
+    observed_until: "Moment | None" = None,
     id: str | None = None,
     churned: object = None,
     positive: object = None,
@@ -126,19 +135,37 @@ def campaign(
     `results` has a row for each customer. It may be an assignment.csv, with the `outcome` column in the later table
     `outcomes`, to which the reading options then apply. Name the event with `churned` if it is leaving, or with
     `positive` if it is what the campaign was after. `score` is the column of risks for the bands.
+
+    With the `model` of an order log, `outcomes` is a newer log, and churn is no order within the model's window of
+    `listed_on`. That date is read from the results.json beside the assignment if it is not given.
     """
-    later = open_table(results if outcomes is None else outcomes, ReadOptions(**reading))
-    raw = later if outcomes is None else open_table(results)
+    how = ReadOptions(**reading)
+    raw = open_table(results, how) if outcomes is None else open_table(results)
     groups = read_groups(raw, group, control)
-    event, wanted = read_event(later, outcome, churned, positive)
-    findings = [*later.findings, *groups.findings]
-    if outcomes is None:
-        identifier = raw.find(id, "id") if id else find_id(raw, [groups.column, event.column])
-        if identifier:
-            findings += repeated_ids(raw, identifier)
+    findings = list(groups.findings)
+    identifier: str | None
+    if model is not None and outcomes is not None and (outcome, churned, positive) == (None, None, None):
+        from churnlens.api.log_outcomes import outcomes_from_log
+        from churnlens.history import Sources
+
+        log = Sources(outcomes, options=how, observed_until=observed_until)
+        (event, identifier), wanted = outcomes_from_log(results, raw, id, log, model, listed_on), False
+        findings += repeated_ids(raw, identifier)
+    elif outcome is None or (model, listed_on, observed_until) != (None, None, None):
+        raise OptionError(
+            f"Either name the column that says what happened with {option('outcome')}, or give a newer order log as "
+            f"{option('outcomes')} with the list's {option('model')}. The options of the two do not mix."
+        )
     else:
-        identifier, _ = columns = id_columns(raw, later, id, [groups.column, event.column])
-        event = joined(event, raw, later, columns)
+        later = raw if outcomes is None else open_table(outcomes, how)
+        event, wanted = read_event(later, outcome, churned, positive)
+        findings[:0] = later.findings
+        if outcomes is None:
+            identifier = raw.find(id, "id") if id else find_id(raw, [groups.column, event.column])
+            findings += repeated_ids(raw, identifier) if identifier else []
+        else:
+            identifier, _ = columns = id_columns(raw, later, id, [groups.column, event.column])
+            event = joined(event, raw, later, columns)
     findings += event.findings
 
     is_assignment = raw.has("probability") and raw.has("expected_gain")
@@ -164,6 +191,9 @@ def campaign(
     )
     result = Campaign(trial, groups, event, _traits(raw, [groups.column, event.column, identifier]), findings)
     result.inputs = (results,) if outcomes is None else (results, outcomes)
+    if model is not None and isinstance(results, str | os.PathLike):
+        # The list's results.json holds its date, so no read-out may take its place.
+        result.inputs += (Path(results).with_name("results.json"),)
     return result
 
 

@@ -1,6 +1,6 @@
 """`OrderLog.study` and `churnlens orders`: the whole job on a log of orders."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -44,6 +44,8 @@ def study_log(
     said: Iterable[Finding],
     *,
     advised: bool,
+    kept: Collection[str],
+    dropped: Collection[str],
     margin: float | str | None = None,
     model: str = "auto",
     holdout: float | str = "10%",
@@ -51,7 +53,9 @@ def study_log(
     seed: int = 0,
     **options: Any,
 ) -> Study:
-    findings, listing = list(said), Listing(holdout, exclude, seed)
+    """`kept` and `dropped` name features."""
+    log.span.check_today(recipe.population.window)
+    findings, listing = [*said, *log.findings_of_today(recipe.population)], Listing(holdout, exclude, seed)
     fitting = FitOptions(**taken_from(options, FitOptions), seed=seed)
     kind = model_kind(model, None, fitting)
     margin = None if margin is None else fraction(margin, "margin")
@@ -75,7 +79,11 @@ def study_log(
     everything = Sample(table.arrays(), table.types, events, clusters=cluster_codes(past[id_column]))
     constant = {series.name: "constant" for series in table.frame if series.n_unique() < 2}
     latest = (cutoffs == plan.cutoffs[-1]).to_numpy()
-    sample, excluded, doubts = audit_features(without(everything, constant), latest, log, recipe, seed)
+    unused = constant | dict.fromkeys(dropped, "dropped on request")
+    places = cutoffs.rank("dense").to_numpy().astype(np.int64) - 1
+    sample, excluded, doubts = audit_features(without(everything, constant), places, recipe, kept, dropped, seed)
+    if not sample.types:
+        raise DataError(f"No feature is left to predict from. Name fewer in {option('drop')}.")
     method = Method(kind, linear_terms(recipe, list(sample.types)), fitting)
 
     def recipe_from(snapshots: pl.DataFrame) -> LogRecipe:
@@ -123,7 +131,7 @@ def study_log(
         outcome,
         meaning=_meaning(recipe, found, advised),
         rule=_silence_rule(found, past["recency_days"].to_numpy()),
-        excluded=constant | excluded,
+        excluded=unused | excluded,
         findings=(*findings, *doubts),
         sections=sections,
         meanings={feature.name: feature.meaning for feature in recipe.features},

@@ -1,15 +1,18 @@
 """`OrderLog`: labels, features, drop-off, retention, paths and value from a log of orders."""
 
+import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import narwhals as nw
 import polars as pl
 
 from churnlens import history
 from churnlens.api.survival import Survival
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.findings import Finding, by_severity
-from churnlens.history import LocalLog, Plan, Population, Recipe, WindowAdvice, whole_days
+from churnlens.history import LocalLog, Log, Plan, Population, Recipe, WindowAdvice, whole_days
 from churnlens.history.clock import Length, Moment
 from churnlens.history.cohorts import retention, usual_period
 from churnlens.history.drop_off import drop_off
@@ -20,7 +23,7 @@ from churnlens.history.summary import drop_off_with_worth, history_section, trou
 from churnlens.history.survival_curves import survival_by_segment
 from churnlens.history.value import CustomerValue
 from churnlens.history.windows import start_of_tests
-from churnlens.tables import ReadOptions, Source
+from churnlens.tables import ReadOptions, Source, is_spark
 from churnlens.wording import count, listing, option
 
 if TYPE_CHECKING:
@@ -36,7 +39,7 @@ class OrderLog:
 
     The amount is one column, or `quantity` times `price`. `events` and `context` map names to tables. Wherever a
     `window` is left out, the advised one is used. `reading` takes sheet, encoding, separator, date_format, decimal
-    and query.
+    and query. `keep` and `drop` name columns of any table, or features.
 
     >>> orders = {"who": ["A", "A", "B"], "day": ["2024-01-05", "2024-03-01", "2024-01-20"]}
     >>> log = OrderLog(orders, id="who", time="day")
@@ -64,8 +67,8 @@ class OrderLog:
     ) -> None:
         sources = history.Sources(orders, events, context, customers, ReadOptions(**reading), observed_until)
         columns = {"id": id, "time": time, "amount": amount, "order_id": order_id, "quantity": quantity, "price": price}
-        keep, drop = ([names] if isinstance(names, str) else list(names) for names in (keep, drop))
-        self.log = history.open_log(sources, columns, keep, drop)
+        self._sources, self._columns, self._keep, self._drop = sources, columns, _names(keep), _names(drop)
+        self.log = self._open(sources)
         self._inputs = (orders, *(source for _, source in sources.sides().values()))
         self._chosen: tuple[Finding, ...] = ()
 
@@ -101,6 +104,11 @@ class OrderLog:
         active = days if active_within is None else whole_days(active_within, "active_within")
         who = Population(days, active, history.order_range(order_numbers))
         recipe = history.choose_recipe(self.log, history.instant(cutoff, "cutoff"), who)
+        if unknown := sorted(self.log.other_names - set(recipe.names)):
+            raise ColumnError(
+                f"No table has a column {listing(unknown, last='or')}, and no feature is so named. Check "
+                f"{option('keep')} and {option('drop')}."
+            )
         self._chosen = recipe.findings
         return recipe
 
@@ -115,12 +123,20 @@ class OrderLog:
         """A row for each cutoff and customer active at it, in that order: the ID, cutoff, churned and the features.
 
         Features see ``time < cutoff`` and the label ``cutoff <= time < cutoff + window``; it is null where that runs
-        past the end of the log. The columns are settled at the earliest cutoff. Spark in gives Spark out, unsorted.
+        past the end of the log or into a hole in it. The columns are settled at the earliest cutoff. Spark in gives
+        Spark out, unsorted.
         """
         times = history.instants(cutoffs, "cutoffs")
         first = history.as_moment(times[0])
         recipe = self.recipe(first, window, active_within=active_within, order_numbers=order_numbers)
-        return self.log.snapshots(times, recipe)
+        dropped, span, length = self._features(self._drop), self.log.span, recipe.population.window
+        recipe = replace(recipe, features=tuple(each for each in recipe.features if each.name not in dropped))
+        frame = nw.from_native(self.log.snapshots(times, recipe))
+        for time in times:
+            if time + length <= span.end and not span.observes(time, length):
+                is_other = nw.col("cutoff") != nw.lit(history.as_moment(time)).cast(frame.collect_schema()["cutoff"])
+                frame = frame.with_columns(churned=nw.when(is_other).then(nw.col("churned")))
+        return frame.to_native()
 
     def drop_off(self, window: Length | None = None, up_to: int = 20) -> pl.DataFrame:
         """By Kaplan-Meier, the share with no next order in the window: order_number, customers, drop_off, low, high."""
@@ -176,22 +192,47 @@ class OrderLog:
         *,
         active_within: Length | None = None,
         order_numbers: OrderNumbers = None,
+        keep: str | Sequence[str] = (),
+        drop: str | Sequence[str] = (),
         **options: Any,
     ) -> "Study":
         """Backtests a ladder of models, and lists whom to contact among the customers who are active today.
 
         `margin` times a customer's expected spend is their value. The other `options` are those of `churnlens.study`
-        for the model, the decision and the list.
+        for the model, the decision and the list. `keep` and `drop` add to those of the log.
         """
         from churnlens.api.log_study import study_log
 
+        if keep or drop or is_spark(self._sources.orders):
+            local = self._reopened(_names(keep), _names(drop), options.get("seed", 0))
+            return local.study(window, active_within=active_within, order_numbers=order_numbers, **options)
         plan = self.plan(window)
         recipe = self.recipe(
             plan.folds[0].test, plan.window_days, active_within=active_within, order_numbers=order_numbers
         )
-        result = study_log(self.log, plan, recipe, self.findings, advised=window is None, **options)
+        kept = self._features(self._keep) | {name for table in self.log.tables for name in recipe.kept_from(table)}
+        options |= {"advised": window is None, "kept": kept, "dropped": self._features(self._drop)}
+        result = study_log(self.log, plan, recipe, self.findings, **options)
         result.inputs += self._inputs
         return result
+
+    def _open(self, sources: history.Sources) -> Log:
+        return history.open_log(sources, self._columns, self._keep, self._drop)
+
+    def _features(self, names: Sequence[str]) -> set[str]:
+        """Those that are no table's column."""
+        return set(names) & self.log.other_names
+
+    def _reopened(self, keep: list[str], drop: list[str], seed: int) -> "OrderLog":
+        """With more to keep and drop, and from Spark only a sample of the customers."""
+        other, orders = copy.copy(self), self.log.tables[0]
+        other._keep, other._drop = self._keep + keep, self._drop + drop
+        if is_spark(self._sources.orders):
+            from churnlens.spark.sampling import sampled_log
+
+            other._sources = sampled_log(self._sources, str(orders.id), orders.order_id, seed)
+        other.log = other._open(other._sources)
+        return other
 
     def _days(self, window: Length | None) -> int:
         return self.window_advice().window_days if window is None else whole_days(window, "window")
@@ -216,6 +257,10 @@ class OrderLog:
                 "its customers, to Parquet and pass that folder."
             )
         return self.log
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _checked(margin: float | None) -> float | None:

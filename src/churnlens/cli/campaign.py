@@ -11,10 +11,17 @@ from churnlens.cli.output import expect_report, finish
 @groups.taking(groups.reading)
 def campaign(
     results: Annotated[str, Argument(metavar="TABLE", help="A row for each customer, such as assignment.csv.")],
-    outcome: Annotated[str, Option(metavar="COL", help="The column that says what happened.")],
+    outcome: Annotated[str | None, Option(metavar="COL", help="The column that says what happened.")] = None,
     group: Annotated[str, Option(metavar="COL", help="The column that says who was contacted.")] = "group",
     control: Annotated[str | None, Option(metavar="VALUE", help="The group that was not contacted.")] = None,
     outcomes: Annotated[str | None, Option(metavar="TABLE", help="A later table that holds the outcome.")] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="The list's model, if --outcomes is a newer order log.")
+    ] = None,
+    listed_on: Annotated[
+        str | None, Option(metavar="DATE", help="When the window began; else from the list's results.json.")
+    ] = None,
+    observed_until: Annotated[str | None, Option(metavar="DATE", help="When the newer log ends.")] = None,
     id: options.Id = None,
     churned: Annotated[str | None, Option(metavar="VALUE", help="The outcome that means leaving.")] = None,
     positive: Annotated[str | None, Option(metavar="VALUE", help="Or the outcome that was hoped for.")] = None,
@@ -35,6 +42,9 @@ def campaign(
         group=group,
         control=control,
         outcomes=outcomes,
+        model=model,
+        listed_on=listed_on,
+        observed_until=observed_until,
         id=id,
         churned=churned,
         positive=positive,

@@ -8,17 +8,20 @@ from itertools import count as counting
 import polars as pl
 
 from churnlens.findings import Finding
+from churnlens.history.clock import as_moment
 from churnlens.history.layout import Layout, left_out, words
 from churnlens.history.ledger import slot
 from churnlens.history.log import Log
 from churnlens.history.recipe import MONEY, STATISTICS, Feature, Population, Recipe
-from churnlens.history.tallies import tally
+from churnlens.history.tallies import CHANGES, FILLED, tally
+from churnlens.tables import ColumnType
 from churnlens.wording import listing
 
 MOST_LEVELS = 60
 MOST_EVENT_TYPES = 20
 _MOST_SHARES = 5
 _FEWEST_EVENTS = 10
+_FEWEST_REPEATS = 20
 
 _ESTIMATE = re.compile(r"\b(estimated?|est|expected|promised|quoted|predicted)\b")
 _ACTUAL = re.compile(r"\bactual\b")
@@ -33,16 +36,20 @@ def choose_recipe(log: Log, cutoff: int, who: Population) -> Recipe:
         features[position] = replace(feature, name=next(name for name in names if name.lower() not in taken))
         taken.add(features[position].name.lower())
     used = {log.tables[0].name, *(feature.table for feature in features)}
-    tables = [table for table in log.tables if table.name in used]
+    tables = [table for table in log.tables if table.name in used or table.exits]
     keys = {words(key) for table in tables for key in table.keys}
-    return Recipe(who, tuple(chooser.pruned(t, features, keys) for t in tables), tuple(features), (*chooser.findings,))
+    pruned = tuple(chooser.pruned(table, features, keys) for table in tables)
+    start, fixed = as_moment(log.span.start), frozenset(chooser.fixed)
+    return Recipe(who, pruned, tuple(features), start, log.span.days, tuple(chooser.findings), fixed)
 
 
 class _Chooser:
     def __init__(self, log: Log, cutoff: int) -> None:
         self._tallies = tally(log, cutoff)
         self._levels: dict[tuple[str, str], Sequence[str]] = {}
+        self._id = words(str(log.tables[0].id))
         self.findings: list[Finding] = []
+        self.fixed: set[tuple[str, str]] = set()
 
     def features(self, table: Layout) -> Iterator[Feature]:
         by_role = {"events": self._of_events, "customers": self._of_customers}
@@ -54,8 +61,9 @@ class _Chooser:
         types = {
             name: replace(type, levels=tuple(sorted(self._levels.get((table.name, name), ()))))
             for name, type in table.types.items()
-            if name in used or name in table.structure or (table.role == "orders" and words(name) in keys)
+            if name in {*used, *table.structure, *table.exits} or (table.role == "orders" and words(name) in keys)
         }
+        types |= {name: ColumnType("text") for name in {*table.exits} - used if types[name].kind != "date"}
         return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())
 
     def _commonest_levels(self, table: Layout, column: str, most: int) -> list[str]:
@@ -75,10 +83,30 @@ class _Chooser:
         return levels if len(levels) > 1 or column in table.kept else []
 
     def _changing(self, table: Layout) -> dict[str, bool]:
-        """Whether each column changes from one of a customer's orders to the next, as no lifetime total does."""
-        totals = self._tallies[table.name, None].fill_null(0).sum().row(0, named=True) if table.attributes else {}
-        slots = {name: slot(table.name, name) for name in table.attributes}
-        return {name: totals[f"changed{s}"] > 0.02 * totals[f"could{s}"] for name, s in slots.items()}
+        """Whether each column changes from one of a customer's rows to the next, as no lifetime total does."""
+        names = filter(None, (*table.attributes, table.event_type))
+        changing = {n: self._customers(table, n, "changed") > 0.02 * self._customers(table, n, "could") for n in names}
+        self.fixed |= {(table.name, name) for name, changes in changing.items() if not changes}
+        return changing
+
+    def _customers(self, table: Layout, column: str, flag: str) -> int:
+        return int(self._tallies[table.name, CHANGES][flag + slot(table.name, column)].sum())
+
+    def _is_by_customer(self, table: Layout) -> bool:
+        return table.role != "context" or self._id in map(words, table.keys)
+
+    def _is_copied_total(self, table: Layout, column: str) -> bool:
+        """Whether a number is left out for never changing. A side table's must have had the chance to."""
+        could = table.role == "orders" or self._customers(table, column, "could") >= _FEWEST_REPEATS
+        if (
+            copied := self._is_by_customer(table)
+            and could
+            and (table.name, column) in self.fixed
+            and column not in table.kept
+        ):
+            reason = "it stays the same on all of a customer's rows, as a lifetime total copied onto each would"
+            self.findings.append(left_out(table, column, reason))
+        return copied
 
     def _of_orders(self, table: Layout) -> Iterator[Feature]:
         if table.role == "orders":
@@ -86,7 +114,7 @@ class _Chooser:
                 if "{}" not in meaning and (table.has_money or name not in MONEY):
                     yield Feature(name, meaning, table.name, name)
         numbers, changing = [], self._changing(table)
-        if table.role == "context" and not any(changing.values()):
+        if table.role == "context" and not any(changing.values()) and not self._is_by_customer(table):
             message = f"No figure in {table.name} varies over the orders. Check that its times and keys match theirs."
             self.findings.append(Finding("context_unmatched", message, severity="warning"))
         for column, changes in changing.items():
@@ -98,17 +126,14 @@ class _Chooser:
                     yield replace(_feature(table, "last", column), kind="category")
                 if changes and len(levels) <= _MOST_SHARES:
                     yield from (_feature(table, "share", column, level=level) for level in levels[1:])
-            elif changes or column in table.kept or table.role == "context":
+            elif not self._is_copied_total(table, column):
                 numbers.append(column)
-            else:
-                reason = "it stays the same from order to order, as a lifetime total copied onto each would"
-                self.findings.append(left_out(table, column, reason))
         for column, minus in _measures(numbers):
             yield from (_feature(table, statistic, column, minus) for statistic in ("last", "mean"))
 
     def _of_events(self, table: Layout) -> Iterator[Feature]:
         found = self._commonest_levels(table, table.event_type, MOST_EVENT_TYPES) if table.event_type else []
-        filled = self._tallies[table.name, None]
+        filled = self._tallies[table.name, FILLED]
         if filled["level"].drop_nulls().n_unique() > MOST_EVENT_TYPES:
             message = f"{table.name} has over {MOST_EVENT_TYPES} types of event. Only the commonest get features."
             self.findings.append(Finding("many_event_types", message, table.event_type))
@@ -119,11 +144,12 @@ class _Chooser:
         levels: list[str | None] = [*sorted(found[:MOST_EVENT_TYPES])]
         if set(filled["level"]) - set(levels):
             levels.insert(0, None)
+        figures = [n for n in self._changing(table) if n != table.event_type and not self._is_copied_total(table, n)]
         for level in levels:
             for statistic in ("count", "recent", "since_order", "days_since"):
                 yield _feature(table, statistic, level=level)
             rows = filled if level is None else filled.filter(pl.col("level") == level)
-            numbers = [name for name in table.attributes if rows[slot(table.name, name)].sum()]
+            numbers = [name for name in figures if rows[slot(table.name, name)].sum()]
             for column, minus in _measures(numbers):
                 yield from (_feature(table, statistic, column, minus, level) for statistic in ("mean", "latest"))
 
@@ -132,6 +158,7 @@ class _Chooser:
             for name in ("days_since_sign_up", "days_to_first_order"):
                 yield Feature(name, STATISTICS["customers"][name], table.name, name)
         for column in table.attributes:
+            self.fixed.add((table.name, column))
             kind = table.types[column].kind
             if kind == "date":
                 yield _feature(table, "days_since", column)

@@ -17,7 +17,7 @@ DAY = 24 * HOUR
 LONGEST_DAYS = 365_000
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_LENGTH = re.compile(r"(\d+)\s*(d|days?|w|weeks?)?", re.IGNORECASE)
+_LENGTH = re.compile(r"(\d+)\s*(d|days?|w|weeks?|m|mo|months?|y|yrs?|years?)?", re.IGNORECASE)
 _RANGE = re.compile(r"(\d{1,9})\s*(?:([-–+])\s*(\d{1,9})?)?")
 
 Length = str | int | datetime.timedelta
@@ -29,14 +29,17 @@ def whole_days(length: Length, name: str) -> int:
     """
     >>> whole_days("90d", "window"), whole_days("2 weeks", "window"), whole_days(30, "window")
     (90, 14, 30)
+    >>> whole_days("3m", "window"), whole_days("1y", "window"), whole_days("12 months", "window")
+    (90, 365, 365)
     """
     days = 0.0
     if isinstance(length, datetime.timedelta):
         days = length / datetime.timedelta(days=1)
     elif match := _LENGTH.fullmatch(str(length).strip()):
-        days = float(match[1]) * (7 if (match[2] or "d")[0] in "wW" else 1)
+        amount, unit = float(match[1]), (match[2] or "d")[0].lower()
+        days = amount * {"d": 1, "w": 7, "m": 30, "y": 365}[unit] + (5 * (amount // 12) if unit == "m" else 0)
     if not 1 <= days <= LONGEST_DAYS or days % 1:
-        raise OptionError(f"{option(name)} is {length!r}. Give a whole number of days or weeks, such as 90d or 12w.")
+        raise OptionError(f"{option(name)} is {length!r}. Give a whole number and a unit, such as 90d, 12w, 3m or 1y.")
     return int(days)
 
 

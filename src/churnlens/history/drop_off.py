@@ -24,9 +24,9 @@ def drop_off(log: Log, window_days: int, up_to: int) -> pl.DataFrame:
     unit = 1 if span.rows <= _EXACT_UP_TO_ROWS else HOUR
 
     def query(ledger: Ledger) -> Frame:
-        time = nw.col("time")
-        returned = ((nw.col("next") < span.end) & (nw.col("next") <= time + window)).fill_null(False)
-        waited = nw.when(returned).then(nw.col("next") - time + (unit - 1)).otherwise(span.last_seen - time)
+        time, until = nw.col("time"), span.watched_until()
+        returned = ((nw.col("next") < until) & (nw.col("next") <= time + window)).fill_null(False)
+        waited = nw.when(returned).then(nw.col("next") - time + (unit - 1)).otherwise(until - span.tick - time)
         purchases = before(ledger.purchases, span.end).filter(nw.col("number") <= up_to)
         waits = purchases.select("number", returned=returned, wait=waited.clip(0, window) // unit)
         return waits.group_by("number", "returned", "wait").agg(customers=nw.len())

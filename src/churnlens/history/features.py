@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import narwhals as nw
 
 from churnlens.history.clock import DAY
+from churnlens.history.departures import departures
 from churnlens.history.layout import Layout
 from churnlens.history.ledger import Frame, Ledger, slot
 from churnlens.history.recipe import Feature, Population, Recipe
@@ -38,6 +39,8 @@ def snapshot(ledger: Ledger, recipe: Recipe, cutoff: int, end: int, next_spend: 
     """Columns id, churned, f0, f1, ... (the recipe's features) and, if asked for, next_spend."""
     who, at = recipe.population, nw.lit(cutoff, nw.Int64)
     active = last_purchases(ledger.purchases, at, who)
+    if (gone := departures(ledger, active, cutoff, end)) is not None:
+        active = active.join(gone, on="customer", how="anti")
     history = before(ledger.rows, cutoff).join(active.select("customer"), on="customer", how="semi")
     sums, values = _order_features(recipe, cutoff)
     frame = active.join(_per_customer(history, sums), on="customer", how="left")

@@ -21,7 +21,8 @@ def order_flow(log: LocalLog, recipe: Recipe, troubles: Sequence[str]) -> pl.Dat
     state is the next order's, or "left" (none within a window), "too soon to say" or, at the last, "went on".
     """
     window, end, time, following = recipe.population.window, log.span.end, pl.col("time"), pl.col("next")
-    orders = log.sample.purchases.to_native().filter(pl.col("number") <= ORDERS_SHOWN, time < end)
+    orders = log.sample.purchases.with_columns(until=log.span.watched_until()).to_native()
+    orders = orders.filter(pl.col("number") <= ORDERS_SHOWN, time < end)
     steps = find_steps(log.sample, recipe, end).filter(pl.col("step").is_in(troubles)).rename({"time": "at"})
     met = (
         steps.sort("at")
@@ -36,7 +37,7 @@ def order_flow(log: LocalLog, recipe: Recipe, troubles: Sequence[str]) -> pl.Dat
     next_state = (
         pl.when(goes_on)
         .then(pl.col("state").shift(-1).over("customer").fill_null(WENT_ON))
-        .when(time + window <= log.span.last_seen)
+        .when(time + window < pl.col("until"))
         .then(pl.lit(LEFT))
         .otherwise(pl.lit(TOO_SOON))
     )

@@ -7,6 +7,7 @@ from typing import Literal
 
 from churnlens.errors import ColumnError, OptionError
 from churnlens.findings import Finding
+from churnlens.history.departures import event_subject, exit_columns
 from churnlens.history.ledger import CUSTOMERS, ORDERS
 from churnlens.tables import ColumnType, Kind, RawTable
 from churnlens.wording import listing, option
@@ -32,7 +33,10 @@ _MONEY = {
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """How one table is read. `attributes` may become features; `kept` were asked for by name."""
+    """How one table is read. `attributes` may become features; `kept` were asked for by name.
+
+    `exits` are the columns that say who has left, and `subject` is what an event table's "closed" is about.
+    """
 
     name: str
     role: Role
@@ -49,12 +53,15 @@ class Layout:
     keys: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
+    exits: tuple[str, ...] = ()
+    subject: str = "other"
 
     @property
     def structure(self) -> tuple[str, ...]:
         """The columns with a fixed job."""
         single = self.id, self.order_id, self.time, self.amount, self.quantity, self.price, self.hour, self.event_type
-        return tuple(dict.fromkeys(name for name in (*single, *self.later_times, *self.keys) if name))
+        exits = (name for name in self.exits if name not in self.attributes)
+        return tuple(dict.fromkeys(name for name in (*single, *self.later_times, *self.keys, *exits) if name))
 
     @property
     def has_money(self) -> bool:
@@ -74,7 +81,7 @@ class Surveyor:
 
     def __init__(self, keep: Sequence[str], drop: Sequence[str]) -> None:
         self._keep, self._drop = keep, drop
-        self._unmatched = {*keep, *drop}
+        self.unmatched = {*keep, *drop}
         self.findings: list[Finding] = []
 
     def orders(self, raw: RawTable, typer: Typer, named: Mapping[str, str | None]) -> Layout:
@@ -98,7 +105,8 @@ class Surveyor:
         dates = [column for column, type in types.items() if type.kind == "date"]
         if role == "customers":
             sign_ups = [column for column in dates if _SIGN_UP.search(words(column))]
-            return self._with_attributes(raw, replace(layout, time=next(iter(sign_ups), None)))
+            layout = self._with_attributes(raw, replace(layout, time=next(iter(sign_ups), None)))
+            return replace(layout, exits=exit_columns(types))
         if not dates:
             raise ColumnError(
                 f"The {role} table {name!r} has no column of dates or times, so nothing shows what was known at a "
@@ -116,16 +124,14 @@ class Surveyor:
         ]
         categories.sort(key=lambda column: (column not in kept, not _EVENT_TYPE.search(words(column))))
         event_type = next(iter(categories), None)
-        return self._with_attributes(raw, replace(layout, time=time, later_times=tuple(others), event_type=event_type))
-
-    def check_all_names_were_found(self) -> None:
-        if self._unmatched:
-            names = listing(sorted(self._unmatched), last="or")
-            raise ColumnError(f"No table has a column {names}. Check {option('keep')} and {option('drop')}.")
+        levels = [level for level in types[event_type].levels if " " not in words(level)] if event_type else []
+        subject = event_subject(words(name), map(words, [*raw.columns, *levels]))
+        layout = replace(layout, time=time, later_times=tuple(others), event_type=event_type, subject=subject)
+        return self._with_attributes(raw, layout)
 
     def _named(self, raw: RawTable, names: Sequence[str]) -> set[str]:
         found = {name: raw.find(name) for name in names if raw.has(name)}
-        self._unmatched -= found.keys()
+        self.unmatched -= found.keys()
         return set(found.values())
 
     def _types(self, raw: RawTable, typer: Typer, kinds: Mapping[str, Kind]) -> dict[str, ColumnType]:
@@ -156,7 +162,7 @@ class Surveyor:
                 self.findings.append(left_out(layout, column, reason))
             else:
                 attributes.append(column)
-        return replace(layout, attributes=tuple(attributes), kept=tuple(name for name in attributes if name in kept))
+        return replace(layout, attributes=tuple(attributes), kept=tuple(name for name in layout.types if name in kept))
 
 
 def left_out(layout: Layout, column: str, reason: str) -> Finding:

@@ -50,6 +50,7 @@ class Ledger:
     purchases: those lines alone, with number, purchase_days, purchase_months, first, previous and next.
     copies: the lines dropped as exact repeats.
     sides: event tables (customer, time, known, slots) and the customer table (customer, time, slots), by name.
+        One that can say when a customer left has that too, as `left`.
     """
 
     rows: Frame

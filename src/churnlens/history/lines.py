@@ -2,6 +2,7 @@
 
 import narwhals as nw
 
+from churnlens.history.departures import exit_in_column, exit_in_event
 from churnlens.history.layout import Layout
 from churnlens.history.ledger import Frame, slot
 
@@ -26,9 +27,20 @@ def ledger_columns(frame: Frame, table: Layout, *also: str) -> Frame:
         times = [columns["time"], *map(column, table.later_times)]
         is_complete = nw.all_horizontal((~time.is_null() for time in times), ignore_nulls=False)
         columns["known"] = nw.when(is_complete).then(nw.max_horizontal(times)) if table.later_times else times[0]
+        types = column(table.event_type) if table.event_type else None
+        if (left := exit_in_event(table.name, table.subject, types, times[0])) is not None:
+            columns["left"] = left
     elif table.time is None:
         columns["time"] = nw.lit(None, nw.Int64)
+    if table.exits:
+        columns["left"] = nw.coalesce(
+            exit_in_column(name, table.types[name], column(name)) for name in _dates_first(table)
+        )
     return frame.select(*also, *attributes, **columns)
+
+
+def _dates_first(table: Layout) -> list[str]:
+    return sorted(table.exits, key=lambda name: table.types[name].kind != "date")
 
 
 def _money(amount: nw.Expr | None = None, price: nw.Expr | None = None) -> dict[str, nw.Expr]:

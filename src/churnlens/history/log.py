@@ -8,10 +8,13 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from churnlens.findings import Finding, by_severity
+from churnlens.findings import Finding, Severity, by_severity
+from churnlens.history.clock import as_moment
+from churnlens.history.departures import UNDATED, departures
+from churnlens.history.features import last_purchases
 from churnlens.history.layout import Layout
 from churnlens.history.ledger import Frame, Ledger
-from churnlens.history.recipe import Recipe
+from churnlens.history.recipe import Population, Recipe
 from churnlens.history.span import Span
 from churnlens.wording import count, option
 
@@ -19,7 +22,9 @@ Query = Callable[[Ledger], Frame]
 
 
 class Log(ABC):
-    """`tables` starts with the order table."""
+    """`tables` starts with the order table. `other_names` are those to keep or drop that no table has."""
+
+    other_names: frozenset[str] = frozenset()
 
     def __init__(self, tables: Sequence[Layout], span: Span, findings: Sequence[Finding]) -> None:
         self.tables, self.span, self.reading_findings = tuple(tables), span, list(findings)
@@ -75,6 +80,37 @@ class Log(ABC):
             if rows
         ]
         return by_severity([*self.reading_findings, *counted])
+
+    def findings_of_today(self, who: Population) -> list[Finding]:
+        """The date of the scores, and the active customers who get none because they have left."""
+        end, today = self.span.end, as_moment(self.span.end)
+        message = f"Customers are scored as of {today:%Y-%m-%d}, when the log ends."
+        findings = [Finding("scored_as_of", message, details={"time": today.isoformat()})]
+
+        def leavers(ledger: Ledger) -> Frame:
+            active = last_purchases(ledger.purchases, nw.lit(end, nw.Int64), who)
+            if (gone := departures(ledger, active, end, end)) is None:
+                return active.select("customer", left="time").head(0)
+            return gone.group_by("customer").agg(nw.col("left").min())
+
+        def counted(ledger: Ledger) -> Frame:
+            return leavers(ledger).select(undated=nw.col("left") == UNDATED).group_by("undated").agg(customers=nw.len())
+
+        can_say = any(table.exits or table.role == "events" for table in self.tables)
+        if can_say and (counts := self.gather(counted)).height:
+            customers, undated = int(counts["customers"].sum()), bool(counts["undated"].any())
+            message = (
+                f"Not scored or listed, as an event or the customer table says that they have left: "
+                f"{count(customers, 'customer')} who ordered lately. The backtest leaves them out once they left."
+            )
+            if undated:
+                message += (
+                    " A status bears no date, so there they count as churners and risks come out too high: add a "
+                    f"column such as closed_on. If the status means something else, name it in {option('drop')}."
+                )
+            severity: Severity = "warning" if undated else "note"
+            findings.append(Finding("already_left", message, None, severity, {"customers": customers}))
+        return findings
 
 
 def unusable_rows(table: Layout, rows: int, column: str | None) -> list[Finding]:

@@ -88,6 +88,7 @@ def _each_customer_once(log: LocalLog, who: Population) -> pl.DataFrame:
     last = midnight(log.span.end) - who.window
     cutoff = last - (last - 1 - nw.col("time")) // who.window * who.window
     purchases = log.sample.purchases.with_columns(cutoff=cutoff).filter(nw.col("time") < last)
+    purchases = purchases.filter(nw.col("cutoff") + who.window <= log.span.watched_until())
     active = last_purchases(purchases, nw.col("cutoff"), who).with_columns(churned=churned(nw.col("cutoff"), who))
     firsts = active.to_native().collect().filter(pl.col("cutoff") == pl.col("cutoff").min().over("customer"))
     number, recency = pl.col("number"), pl.col("cutoff") - pl.col("time")

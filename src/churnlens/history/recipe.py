@@ -1,5 +1,6 @@
 """All that is needed to rebuild the same feature columns from a newer log."""
 
+import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -89,16 +90,29 @@ class Population:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Recipe(Record):
-    """`tables` starts with the order table. `findings` tell of the choosing, and are not saved."""
+    """`tables` starts with the order table. `start` and `days` are those of the log that it was chosen on.
+
+    `findings` and `fixed`, the tables and columns that never change within a customer, are not saved.
+    """
 
     population: Population
     tables: tuple[Layout, ...]
     features: tuple[Feature, ...]
+    start: datetime.date
+    days: int
     findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+    fixed: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False, compare=False)
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(feature.name for feature in self.features)
+
+    def kept_from(self, table: Layout) -> list[str]:
+        """The features that are made from the columns of a table that were asked for by name."""
+        own = [feature for feature in self.features if feature.table == table.name]
+        return [
+            each.name for each in own if each.column in table.kept or (each.level and table.event_type in table.kept)
+        ]
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recipe":
@@ -106,10 +120,11 @@ class Recipe(Record):
         try:
             tables = tuple(map(_layout, data["tables"]))
             features = tuple(Feature(**feature) for feature in data["features"])
-            recipe = cls(Population(**_tupled(data["population"])), tables, features)
+            start, days = datetime.date.fromisoformat(data["start"]), int(data["days"])
+            recipe = cls(Population(**_tupled(data["population"])), tables, features, start, days)
             if recipe._is_sound():
                 return recipe
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
             pass
         raise ModelFileError("The model's recipe for order-log features is damaged. Fit the model again.")
 
@@ -132,6 +147,7 @@ def _is_sound_table(table: Layout) -> bool:
     return (
         table.role in STATISTICS
         and bool(table.id or table.order_id) == (table.role != "context")
+        and isinstance(table.subject, str)
         and {*table.structure, *table.attributes} <= kinds.keys()
         and set(kinds.values()) <= set(get_args(Kind))
         and ((table.time is None and table.role == "customers") or kinds[table.time or ""] == "date")

@@ -89,15 +89,17 @@ def survival_by(times: Floats, events: Bools, groups: pl.Series | None, horizon:
     )
 
 
-def _lifetimes(purchases: pl.DataFrame, window: int, last_seen: int) -> pl.DataFrame:
+def _lifetimes(purchases: pl.DataFrame, window: int) -> pl.DataFrame:
     """Days from a customer's first order to the last before a silence of one window.
 
-    A loss shows only a window later, so those who have not left are censored one window before the log's end.
+    A loss shows only a window later, so those who have not left are censored one window before the log's end,
+    or before the first hole in it that they meet.
     """
-    time, known_until = pl.col("time"), last_seen - window
+    time, known_until = pl.col("time"), pl.col("known_until")
+    purchases = purchases.with_columns(known_until=pl.col("last_seen").min().over("customer") - window)
     silence = (pl.col("next").is_null() | (pl.col("next") > time + window)) & (time <= known_until)
     customers = purchases.filter(pl.col("first") <= known_until).with_columns(left=pl.when(silence).then(time))
-    ends = customers.group_by("customer").agg(pl.col("first", "left").min())
+    ends = customers.group_by("customer").agg(pl.col("first", "left", "known_until").min())
     days = (pl.col("left").fill_null(known_until) - pl.col("first")) // DAY
     return ends.select("customer", days=days, left=pl.col("left").is_not_null())
 
@@ -105,8 +107,8 @@ def _lifetimes(purchases: pl.DataFrame, window: int, last_seen: int) -> pl.DataF
 def survival_by_segment(log: LocalLog, window_days: int) -> list[Survival]:
     """On the log's sample: everyone, then each segmentation, those that differ most first."""
     ledger = log.sample
-    purchases = ledger.purchases.to_native()
-    customers = _lifetimes(purchases, window_days * DAY, log.span.last_seen)
+    purchases = ledger.purchases.with_columns(last_seen=log.span.watched_until() - log.span.tick).to_native()
+    customers = _lifetimes(purchases, window_days * DAY)
     if customers.is_empty():
         return []
     customers = customers.join(purchases.filter(pl.col("number") == 1), on="customer")

@@ -11,19 +11,21 @@ from churnlens.history.ledger import Frame, Ledger, slot
 from churnlens.history.log import Log, Query
 
 _MOST_LEVELS_COUNTED = 1000
+# Keys that no column's name can equal.
+FILLED, CHANGES = range(2)
 
 
-def tally(log: Log, cutoff: int) -> dict[tuple[str, str | None], pl.DataFrame]:
-    """By table and category, the rows of each level. By table and None, `_filled` for events and else `_changes`."""
-    queries: dict[tuple[str, str | None], Query] = {}
+def tally(log: Log, cutoff: int) -> dict[tuple[str, str | int], pl.DataFrame]:
+    """By table and category, the rows of each level. By table and FILLED or CHANGES, `_filled` or `_changes`."""
+    queries: dict[tuple[str, str | int], Query] = {}
     for table in log.tables:
         for column in filter(None, (*table.attributes, table.event_type)):
             if table.types[column].kind == "category":
                 queries[table.name, column] = partial(_levels, table, column, cutoff)
         if table.role == "events":
-            queries[table.name, None] = partial(_filled, table, cutoff)
-        elif table.attributes and table.role != "customers":
-            queries[table.name, None] = partial(_changes, table, cutoff)
+            queries[table.name, FILLED] = partial(_filled, table, cutoff)
+        if (table.attributes or table.event_type) and table.role != "customers":
+            queries[table.name, CHANGES] = partial(_changes, table, cutoff)
     return dict(zip(queries, log.gather_each(list(queries.values())) if queries else [], strict=True))
 
 
@@ -51,14 +53,21 @@ def _filled(table: Layout, cutoff: int, ledger: Ledger) -> Frame:
 
 
 def _changes(table: Layout, cutoff: int, ledger: Ledger) -> Frame:
-    """For each column, the customers for whom it changed between orders, and those for whom it could have."""
-    ends, flags = {"days": nw.col("purchase_days").max()}, {}
-    for column in table.attributes:
+    """For each column, the customers for whom it changed between rows, and those for whom it could have."""
+    rows, ends, flags = _rows(table, cutoff, ledger), {}, {}
+    if table.role == "events":
+        rows = rows.filter(nw.col("known") < cutoff)
+    else:
+        ends["days"] = nw.col("purchase_days").max()
+    for column in filter(None, (*table.attributes, table.event_type)):
         name, is_text = slot(table.name, column), table.types[column].kind == "category"
         ends |= {f"low{name}": nw.col(name).min(), f"high{name}": nw.col(name).max()}
+        if table.role == "events":
+            ends[f"rows{name}"] = nw.col(name).count()
+        is_repeated = nw.col(f"rows{name}" if table.role == "events" else "days") > 1
         low, high = nw.col(f"low{name}"), nw.col(f"high{name}")
         flags[f"changed{name}"] = low != high if is_text else high - low > high.abs() * 1e-9
         # A rare extra, such as a coupon, is zero on all the orders of most customers.
-        flags[f"could{name}"] = (nw.col("days") > 1) & (~high.is_null() if is_text else high != 0)
-    customers = _rows(table, cutoff, ledger).group_by("customer").agg(**ends)
+        flags[f"could{name}"] = is_repeated & (~high.is_null() if is_text else high != 0)
+    customers = rows.group_by("customer").agg(**ends)
     return customers.select(flag.cast(nw.Int64).sum().alias(name) for name, flag in flags.items())

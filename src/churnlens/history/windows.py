@@ -33,7 +33,7 @@ class Fold:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Plan(Record):
-    """`cutoffs` are a window apart and all have observed labels. `today` lies just after the log's end."""
+    """`cutoffs` are whole windows apart and all have observed labels. `today` lies just after the log's end."""
 
     window_days: int
     cutoffs: tuple[datetime.date, ...]
@@ -59,9 +59,15 @@ def plan_cutoffs(span: Span, window_days: int) -> Plan:
             f"and testing need three windows. {remedy if longest else 'Use a longer log.'}"
         )
     window = window_days * DAY
-    times = range(midnight(span.end) - window, span.start + window - 1, -window)[:_MOST_CUTOFFS][::-1]
+    every = range(midnight(span.end) - window, span.start + window - 1, -window)
+    times = [time for time in every if span.observes(time, window) and span.remembers(time, window)]
+    times = times[:_MOST_CUTOFFS][::-1]
     cutoffs = tuple(map(as_moment, times))
-    tests = [position for position, time in enumerate(times) if time >= start_of_tests(span)][-_MOST_TESTS:]
+    tests = [position for position, time in enumerate(times) if position and time >= start_of_tests(span)][
+        -_MOST_TESTS:
+    ]
+    if not tests:
+        raise span.hole_error(f"too few windows of {count(window_days, 'day')} were seen to train and test on")
     return Plan(window_days, cutoffs, tuple(Fold(cutoffs[:n], cutoffs[n]) for n in tests), as_moment(span.end))
 
 
@@ -116,8 +122,9 @@ def advise_window(log: Log, also_days: int | None = None) -> WindowAdvice:
 
 def _gaps(log: Log, until: int) -> Curve:
     def query(ledger: Ledger) -> Frame:
-        returned = (nw.col("next") < until).fill_null(False)
-        days = nw.when(returned).then(nw.col("next")).otherwise(until - 1) // DAY - nw.col("time") // DAY
+        watched = nw.min_horizontal(log.span.watched_until(), nw.lit(until, nw.Int64))
+        returned = (nw.col("next") < watched).fill_null(False)
+        days = nw.when(returned).then(nw.col("next")).otherwise(watched - 1) // DAY - nw.col("time") // DAY
         gaps = before(ledger.purchases, until).select(days=days, returned=returned).filter(nw.col("days") > 0)
         return gaps.group_by("days", "returned").agg(purchases=nw.len())
 
