@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -87,3 +88,13 @@ def test_names_stay_text_on_any_console(tmp_path):
 def test_help_loads_nothing_heavy():
     code = "import sys, churnlens.cli.main; print({'numpy', 'polars', 'rich', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_one_message():
+    command = [sys.executable, "-m", "churnlens", "evaluate", CASES / "tied_scores.csv", "--target", "churned"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*command, "--score", "score"], stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)

@@ -141,7 +141,7 @@ def test_selection_ends_where_no_single_move_helps_and_keeps_what_interactions_c
         {"penalty": "ridge", "select": "aic"},
         {"penalty": "ridge", "errors": "robust"},
         {"base_rate": 5},
-        {"base_rate": "5%"},
+        {"base_rate": "five"},
         {"class_weight": {0: 1, 1: 5}},
         {"seed": -1},
     ],

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from churnlens.analysis.audit import audit
@@ -90,7 +91,7 @@ def read_customers(raw: RawTable, choices: ColumnChoices, values: Floats | None,
     columns = table.arrays(predictors) | ({} if values is None else {VALUE: values})
     clusters = joined([codes for codes in (*owners, copies) if codes is not None])
     types = {name: table.types[name] for name in predictors}
-    sample = Sample(columns, types, outcome.events, read_weights(table, weights), clusters)
+    sample = Sample(columns, types, outcome.events, _weights(table, weights), clusters)
     sample = _with_enough_of_each(usable_rows(sample, outcome.known, outcome), outcome)
 
     sample, left_out, said = audit(sample, kept, seed)
@@ -115,6 +116,12 @@ def _owners(raw: RawTable, roles: Roles, group: str | None, findings: list[Findi
     if group:
         owners.append(cluster_codes(raw.typed([group], {group: "text"}).frame.to_series()))
     return owners
+
+
+def _weights(table: Table, column: str | None) -> Floats | None:
+    """Counts as they are. Sampling weights have no scale of their own, and are given a mean of 1."""
+    weights = read_weights(table, column)
+    return weights if weights is None or (weights == np.floor(weights)).all() else weights / weights[weights > 0].mean()
 
 
 def _require_predictors(predictors: list[str], excluded: Mapping[str, str]) -> list[str]:
@@ -145,7 +152,7 @@ def read_test_file(raw: RawTable, customers: Customers, choices: ColumnChoices, 
     outcome = read_outcome(raw.typed([column]).frame.to_series(), column, trained_on.positive, churn_job=True)
     columns = raw.conformed(types).arrays() | ({} if values is None else {VALUE: values})
     name = choices.weights and raw.find(choices.weights, "weights")
-    weights = read_weights(raw.typed([name]), name) if name else None
+    weights = _weights(raw.typed([name]), name) if name else None
     return usable_rows(Sample(columns, types, outcome.events, weights), outcome.known, outcome)
 
 

@@ -59,11 +59,12 @@ class Trial:
             if self.base_rate:  # so that precision and payoff are those of real life, not of the oversampled table
                 rate = weights @ events / weights.sum()
                 weights *= np.where(events, self.base_rate / rate, (1 - self.base_rate) / (1 - rate))
-        clusters = positions if self.repeats > 1 and first.weights is None else None
-        if first.clusters is not None:
-            clusters = self._gathered(lambda test: test.clusters)
-            if np.count_nonzero(np.bincount(clusters)) > len(clusters) * (1 - MANY_REPEATS):
-                clusters = None
+        clusters = None if first.clusters is None else self._gathered(lambda test: test.clusters)
+        if clusters is not None and np.count_nonzero(np.bincount(clusters)) > len(clusters) * (1 - MANY_REPEATS):
+            clusters = None
+        counted = first.weights is not None and not any(split.test.has_sampling_weights for split in self.splits)
+        if clusters is None and weights is not None and not counted:
+            clusters = positions  # whatever its weight, a row is then one customer's worth of evidence
         return Sample({}, first.types, events, weights, clusters, positions)
 
     @cached_property

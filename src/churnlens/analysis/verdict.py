@@ -58,6 +58,8 @@ def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
 def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
     """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
     objection = _objection(found, rule)
+    if not objection and listed.summary.expected_gain < 0:
+        objection = "on these terms the list loses money, since the line that was given lies below break-even"
     action = _action(listed, ahead)
     sentences = [
         meaning,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Evaluation(evaluation.Evaluation):
-    __doc__ = evaluation.Evaluation.__doc__
+    """Scores judged against outcomes, with charts. Flagged means score >= threshold."""
 
     @classmethod
     def of(cls, judged: evaluation.Evaluation) -> "Evaluation":

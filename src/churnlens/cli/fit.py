@@ -15,7 +15,7 @@ def _table(
     formula: Annotated[str | None, Option(metavar="F", help="A linear model's terms: tenure + C(plan).")] = None,
     weights: options.Weights = None,
     base_rate: Annotated[
-        float | None, Option(metavar="R", help="The true churn rate, if churners were oversampled.")
+        str | None, Option(metavar="R", help="The true churn rate, if churners were oversampled.")
     ] = None,
     errors: Annotated[str, Option(metavar="model|robust", help="The linear model's standard errors.")] = "model",
 ) -> None: ...

@@ -1,6 +1,8 @@
 """The command line's entry point. Commands import the library only when they run, so that --help is instant."""
 
+import errno
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -9,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from churnlens.cli import campaign, demo, evaluate, fit, orders, output, score, sql
-from churnlens.errors import ChurnlensError
+from churnlens.errors import ChurnlensError, FileError
 from churnlens.version import __version__
 
 BAD_INPUT = 2
@@ -61,3 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except ChurnlensError as error:
         output.complain(error)
         sys.exit(BAD_INPUT)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        output.complain(FileError(f"Cannot write the output: {error.strerror}. Free some space."))
+        os._exit(BAD_INPUT)  # an ordinary exit would try to flush standard output again

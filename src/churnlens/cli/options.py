@@ -32,7 +32,7 @@ PayoffMatrix = Annotated[
 ]
 Capacity = Annotated[str | None, Option(metavar="N|P%", help="The most customers that can be contacted.")]
 Budget = Annotated[float | None, Option(metavar="N", help="The most that can be spent on offers.")]
-Threshold = Annotated[float | None, Option(metavar="T", help="Flag scores at or above this.")]
+Threshold = Annotated[str | None, Option(metavar="T", help="Flag scores at or above this.")]
 Recall = Annotated[str | None, Option(metavar="R", help="Flag enough to reach this share of the positives.")]
 Precision = Annotated[str | None, Option(metavar="R", help="Flag as many as keeps this share of them positive.")]
 FalseAlarm = Annotated[str | None, Option(metavar="R", help="Flag at most this share of the negatives.")]

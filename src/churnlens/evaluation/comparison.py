@@ -78,7 +78,12 @@ class Contender:
     def against_random(self) -> Comparison:
         ours, payoff = dataclasses.replace(self.selection, fixed_size=True), self.goal.payoff
         share, stakes = self.scored.total(ours.honest_flags) / self.scored.n, self._stakes(payoff)
-        line = self._line(ours, stakes, share, share * stakes)
+        total, gap = self._line(ours, stakes, share, share * stakes)
+        # A short list whose customers all have one outcome shows no variance, but a random list would have some.
+        by_chance = share * (1 - share) * self.scored.variance(stakes) * self.scored.n / max(self.scored.n - 1, 1)
+        if gap.verdict != Estimate.normal(gap.estimate, by_chance).verdict == "no clear difference":
+            gap = Estimate.normal(gap.estimate, by_chance)
+        line = total, gap
         money = earned_blindly(self.scored, payoff, share) if payoff else None
         return self._record(RANDOM, line, share * self.scored.n, money, 0.5, 0.0)
 

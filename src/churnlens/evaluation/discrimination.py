@@ -59,14 +59,16 @@ def auc_influence(scored: Scored) -> Floats | None:
     """
     curve = scored.ranking.curve
     positives, negatives = curve.tp[-1], curve.fp[-1]
-    if min(positives, negatives) <= 1:
+    # Where rows are the unit of evidence, their weights need not be counts.
+    events = int(np.count_nonzero(scored.events))
+    counts = (negatives, positives) if scored.clusters is None else (len(scored.events) - events, events)
+    if min(counts) <= 1:
         return None
     area = auc(scored.ranking.steps)
     table = np.zeros((len(curve.tp), 2))
-    table[1:, 0] = ((curve.tp[1:] + curve.tp[:-1]) / (2 * positives) - area) / math.sqrt(negatives * (negatives - 1))
-    table[1:, 1] = (1 - area - (curve.fp[1:] + curve.fp[:-1]) / (2 * negatives)) / math.sqrt(
-        positives * (positives - 1)
-    )
+    table[1:, 0] = (curve.tp[1:] + curve.tp[:-1]) / (2 * positives) - area
+    table[1:, 1] = 1 - area - (curve.fp[1:] + curve.fp[:-1]) / (2 * negatives)
+    table /= np.array([negatives, positives]) * np.sqrt(1 - 1 / np.array(counts))
     return table.take(2 * scored.points + scored.events)
 
 

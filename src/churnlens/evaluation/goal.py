@@ -42,7 +42,7 @@ class Goal(Record):
         save_rate: float | str | None = None,
         capacity: float | str | None = None,
         budget: float | None = None,
-        threshold: float | None = None,
+        threshold: float | str | None = None,
         recall: float | str | None = None,
         precision: float | str | None = None,
         false_alarm: float | str | None = None,
@@ -59,8 +59,10 @@ class Goal(Record):
             raise OptionError(f"{option('budget')} needs {option('offer_cost')}, to know how many contacts it buys.")
         shares = {"recall": recall, "precision": precision, "false_alarm": false_alarm}
         wanted: dict[str, Any] = {name: fraction(given, name) for name, given in shares.items() if given is not None}
-        if threshold is not None:
-            wanted["threshold"] = threshold if threshold == math.inf else amount(threshold, "threshold")
+        if str(threshold).strip().endswith("%"):
+            wanted["threshold"] = fraction(threshold, "threshold")
+        elif threshold is not None:
+            wanted["threshold"] = math.inf if str(threshold) == "inf" else amount(threshold, "threshold")
         if youden:
             wanted["youden"] = True
         if len(wanted) > 1:

@@ -36,6 +36,8 @@ def calibration_sentence(fit: Calibration) -> str:
     }
     if math.isnan(fit.slope):
         return f"On average: {rates}."
+    if fit.slope_low <= 0:
+        return f"The probabilities do not clearly follow the outcome: {rates}, slope {fit.slope:.2f}."
     found = " and ".join(fault for fault, present in faults.items() if present)
     return f"The probabilities {f'are {found}' if found else 'show no clear bias'}: {rates}, slope {fit.slope:.2f}."
 

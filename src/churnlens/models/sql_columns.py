@@ -49,9 +49,8 @@ def _is_numbered(column: ColumnType) -> bool:
 def level_key(name: str, column: ColumnType) -> Sql:
     """A category as text, without what `spellings` ignores: letter case, stray spaces and a number's final zeros."""
     text = built(lambda node: exp.Cast(this=node, to=exp.DataType.build("text")), _column(name))
-    if any(" " in level for level in column.levels):
-        for odd in ("\N{NO-BREAK SPACE}", "   ", "  ", "  "):
-            text = call(exp.Replace, text, odd, " ")
+    for odd in _odd_spaces(column):
+        text = call(exp.Replace, text, odd, " ")
     text = call(exp.Lower, call(exp.Trim, text))
     if _is_numbered(column):
         text = case([(binary(exp.Like, text, "%.%"), built(_without_final_zeros, text))], text)
@@ -67,6 +66,7 @@ def _without_final_zeros(node: Any) -> Any:
 def spellings(column: ColumnType) -> list[tuple[Value, int]]:
     """What `level_key` may give, each with the code that `predict` gives it."""
     written = [variant for level in column.levels if "\0" not in level for variant in _variants(level)]
+    written += [_as_keyed(text, column) for text in column.merged if "\0" not in text]
     if not _is_numbered(column):
         written += [f"{level}.0" for level in column.levels if level.isdigit()]
     codes = {
@@ -74,6 +74,17 @@ def spellings(column: ColumnType) -> list[tuple[Value, int]]:
     }
     # Databases differ in which letters they can lower, so each lowers both sides itself.
     return [(text if text.isascii() else call(exp.Lower, text), code) for text, code in codes.items()]
+
+
+def _as_keyed(text: str, column: ColumnType) -> str:
+    """With its spaces as `level_key` leaves them."""
+    for odd in _odd_spaces(column):
+        text = text.replace(odd, " ")
+    return text.strip(" ")
+
+
+def _odd_spaces(column: ColumnType) -> tuple[str, ...]:
+    return ("\N{NO-BREAK SPACE}", "   ", "  ", "  ") if any(" " in level for level in column.levels) else ()
 
 
 def _variants(level: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from churnlens.arrays import Floats
 from churnlens.records import plain
 from churnlens.regression.coefficients import coefficient_table
 from churnlens.regression.diagnostics.advice import form_advice
@@ -47,7 +48,9 @@ def checkup(regression: Regression, target: str | None = None) -> dict[str, Any]
         section = {
             "method": _method(regression),
             "verdict": fit_verdict(regression, statistics, goodness, advice),
-            "coefficients": _table(coefficient_table(regression), evidence, first=True),
+            "coefficients": _table(
+                coefficient_table(regression).with_columns(step=_steps(regression)), evidence, first=True
+            ),
             "fit_statistics": statistics.to_dict()
             | {"readings": {name: band(getattr(statistics, name)) for name in PSEUDO_R2}},
             "goodness_of_fit": _table(goodness.table()),
@@ -61,6 +64,15 @@ def checkup(regression: Regression, target: str | None = None) -> dict[str, Any]
             "rules_of_thumb": {"pseudo_r2": PSEUDO_R2_BANDS, "vif": GVIF_BANDS, "cooks_distance": COOKS_BANDS},
         }
     return plain(section)
+
+
+def _steps(regression: Regression) -> Floats:
+    """For each coefficient, the power of ten next below its column's usual spread: the step to give a ratio for."""
+    layout = regression.fit.layout
+    steps = np.ones(layout.columns)
+    powers = np.floor(np.log10(layout.scales * 1.0001))
+    steps[layout.numeric] = 10.0 ** np.where(powers == -1, 0, powers)
+    return steps[regression.fit.free]
 
 
 def _method(regression: Regression) -> dict[str, Any]:

@@ -30,6 +30,7 @@ def coefficient_table(regression: Regression, level: float = 0.95, interval: Int
         raise OptionError(f"{option('level')} must be between 0 and 1, such as 0.95, not {level!r}.")
     fit, estimates = regression.fit, regression.coefficients
     errors = np.sqrt(np.abs(fit.layout.covariance(regression.point_covariance).diagonal()))
+    errors[regression.within_one_cluster] = np.nan
     reach = float(ndtri((1 + level) / 2))
     z = estimates / np.where(errors > 0, errors, np.nan)
     limits = np.array([estimates - reach * errors, estimates + reach * errors])

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from churnlens.arrays import Floats
+from churnlens.arrays import Bools, Floats
 from churnlens.errors import DataError
 from churnlens.findings import Finding
 from churnlens.regression.equation import Equation
@@ -15,7 +15,7 @@ from churnlens.regression.obstacles import collinearity_findings, separation_fin
 from churnlens.regression.options import FitOptions
 from churnlens.regression.penalised import Strength
 from churnlens.regression.sample import Sample
-from churnlens.regression.sandwich import no_smaller_than_the_model, sandwich
+from churnlens.regression.sandwich import no_smaller_than_the_model, sandwich, single_cluster_levels
 from churnlens.regression.stepwise import Step
 from churnlens.regression.terms import Encoding, Term
 from churnlens.solver import Design, Fit, Sweeper, firth, maximum_likelihood
@@ -23,6 +23,7 @@ from churnlens.solver.design import spread_rows
 from churnlens.solver.firth_profile import firth_profile
 from churnlens.solver.linear_algebra import independent_columns
 from churnlens.solver.profile import Profile
+from churnlens.wording import listing
 
 Method = Literal["maximum likelihood", "Firth", "ridge", "lasso", "elastic-net"]
 ErrorKind = Literal["model", "robust", "clustered", "none"]
@@ -84,6 +85,18 @@ class Regression:
         return no_smaller_than_the_model(robust, self.fit) if self.separated else robust
 
     @cached_property
+    def within_one_cluster(self) -> Bools:
+        """The coefficients that have no clustered error, because a level behind them belongs to a single cluster."""
+        lone = np.zeros(len(self.fit.free), bool)
+        if self.errors == "clustered":
+            for term, span in zip(self.encoding.terms, self.encoding.spans, strict=True):
+                if len(term.factors) == len(term.categories) == 1:
+                    levels = single_cluster_levels(term.categories[0], self.sample)
+                    lone[span] = levels[-term.width :] | levels[0] if term.width else False
+                    lone[0] |= levels[0]
+        return lone
+
+    @cached_property
     def profile(self) -> tuple[Profile, Design]:
         """The profile of the objective that was maximised, and the rows that it sweeps."""
         if self.separated:
@@ -93,6 +106,13 @@ class Regression:
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         findings = collinearity_findings(self.encoding, self.fit)
+        if (lone := self.within_one_cluster & self.fit.free).any():
+            names = [name for name, alone in zip(self.encoding.names, lone, strict=True) if alone]
+            message = (
+                f"The clustered errors of {listing(names)} are undefined: each rests on a level that belongs to a "
+                "single cluster, so nothing shows how much it varies. Merge such levels, or cluster by a finer column."
+            )
+            findings.append(Finding("one_cluster_level", message))
         if self.separated:
             findings.append(separation_finding(self.encoding, self.rows_for, self.separated))
         return (*findings, *fitting_findings(self.sample, self.options, self.strength, self.selection))

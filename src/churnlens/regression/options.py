@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Literal, get_args
 
 from churnlens.errors import OptionError
+from churnlens.evaluation.payoff import fraction
 from churnlens.wording import listing, option
 
 ClassWeight = Literal["balanced"]
@@ -29,6 +30,8 @@ class FitOptions:
             if getattr(self, name) is not None:
                 self._settle(name, get_args(kind))
         self._settle("errors", get_args(Errors))
+        if isinstance(self.base_rate, str):
+            object.__setattr__(self, "base_rate", fraction(self.base_rate, "base_rate"))
         _require_between("base_rate", self.base_rate, 1, "a share between 0 and 1, such as 0.05")
         _require_between("strength", self.strength, math.inf, "a number above 0, such as 0.01")
         if not isinstance(self.seed, Integral) or self.seed < 0:

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.linalg import eigh
 from scipy.special import expit
 
-from churnlens.arrays import Floats, Ints, take
+from churnlens.arrays import Bools, Floats, Ints, take
+from churnlens.regression.factors import Levels
 from churnlens.regression.sample import Sample
 from churnlens.regression.terms import Encoding
 from churnlens.solver import Design, Fit
@@ -67,3 +68,11 @@ def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design
 
     count = len(starts) - 1
     return add_up(in_threads(meat, list(pairwise(edges))))[0] * count / (count - 1)
+
+
+def single_cluster_levels(levels: Levels, sample: Sample) -> Bools:
+    """Which groups have all their rows in one cluster."""
+    assert sample.clusters is not None
+    groups, one = levels.values(sample.columns), np.zeros(len(levels.labels), np.intp)
+    one[groups] = sample.clusters
+    return np.bincount(groups, sample.clusters != one[groups], len(one)) == 0

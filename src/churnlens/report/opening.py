@@ -76,8 +76,6 @@ def _of_study(results: Section) -> Opening:
         return Opening("bad", "Not ready", objection, tiles, notes, "If you go ahead anyway")
     if any(finding["severity"] == "serious" for finding in results["findings"]):
         return Opening("doubt", "Check before you act", headline, tiles, notes)
-    if finite(gain) and gain < 0:
-        return Opening("bad", "This list loses money", headline, tiles, notes)
     if _weakness(results):
         return Opening("doubt", "Usable, but weak", headline, tiles, notes)
     return Opening("good", "Ready to act on", headline, tiles, notes)

@@ -24,7 +24,7 @@ _OUR_ERROR = re.compile(r"^churnlens\.errors\.\w+: (.*)", re.MULTILINE)
 def session(master: str) -> Iterator[Any]:
     """Within the block, whatever Spark raises becomes a plain message. The session ends with the process."""
     if not all(map(importlib.util.find_spec, ("pyspark", "pyarrow"))):
-        raise OptionError(f"{option('spark')} needs an extra: pip install 'churnlens[spark]'.")
+        raise OptionError(f"{option('spark')} needs an extra: in the checkout, pip install '.[spark]'.")
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=Path(home, "bin") if home else None):
         raise OptionError(f"{option('spark')} needs Java 17 or later. Install it, or set JAVA_HOME to where it is.")

@@ -24,6 +24,7 @@ class Encoded:
 
     spellings: list[str]
     cells: pl.Series
+    ordered: bool = False  # the user declared this order, as for a factor in R
 
     def relabelled(self, labels: Sequence[str | None], levels: Sequence[str]) -> pl.Series:
         """The cells with each spelling replaced by its label."""
@@ -66,15 +67,15 @@ def _encode_codes(values: pl.Series) -> Encoded | None:
     if isinstance(values.dtype, pl.Enum) and 0 < len(known := values.dtype.categories.to_list()) <= MAX_LEVELS:
         codes = values.to_physical()
         uses = np.bincount((codes.drop_nulls() if codes.has_nulls() else codes).to_numpy(), minlength=len(known))
-        if uses.all():
-            return Encoded(known, values)
+        used = [level for level, times in zip(known, uses.tolist(), strict=True) if times]
+        return Encoded(used, values if uses.all() else values.cast(pl.String).cast(pl.Enum(used)), ordered=True)
     distinct = values.unique().drop_nulls()
     if len(distinct) > MAX_LEVELS:
         return None
     spellings = sorted(distinct.to_list())
     dtype = pl.Enum(spellings)
-    if values.dtype == dtype or not spellings:
-        return Encoded(spellings, values if spellings else values.cast(pl.String).cast(dtype))
+    if not spellings:
+        return Encoded(spellings, values.cast(pl.String).cast(dtype))
     old_codes = distinct.to_physical().to_numpy()
     places = np.zeros(int(old_codes.max()) + 1, np.uint32)
     places[old_codes] = np.arange(len(distinct))
@@ -108,7 +109,12 @@ def read_category(encoded: Encoded) -> TypedColumn:
     levels = sorted({label for label in labels if label is not None})
     if numeric:
         levels.sort(key=lambda level: float(level.replace(",", ".")))
-    return TypedColumn(encoded.relabelled(labels, levels), ColumnType("category", tuple(levels)), tuple(findings))
+    elif encoded.ordered:
+        levels = list(dict.fromkeys(label for label in labels if label is not None))
+    pairs = zip(encoded.spellings, labels, strict=True)
+    others = tuple(spelling for spelling, label in pairs if label is not None and spelling != label and not numeric)
+    column = ColumnType("category", tuple(levels), merged=others)
+    return TypedColumn(encoded.relabelled(labels, levels), column, tuple(findings))
 
 
 def _labels(spellings: Sequence[str]) -> tuple[list[str | None], bool]:

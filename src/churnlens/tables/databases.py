@@ -60,7 +60,7 @@ def run_query(uri: str, query: str | None) -> pl.DataFrame:
         import connectorx
         import pyarrow  # noqa: F401
     except ImportError:
-        raise FileError("Reading a database needs an extra: pip install 'churnlens[databases]'.") from None
+        raise FileError("Reading a database needs an extra: in the checkout, pip install '.[databases]'.") from None
     try:
         if database.startswith("postgres"):
             # Reading goes through a pool, which retries a refused login for 30 seconds. This call connects just once.

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from functools import cache, partial
 from typing import Any
 
@@ -90,7 +90,9 @@ def _from_pandas(column: Any) -> pl.Series:
         if not all(type(label) is str and label.isascii() for label in labels):
             labels = to_series(dtype.categories).cast(pl.String).to_list()
         # pandas codes a blank as -1, which picks the None at the end.
-        return pl.Series([*labels, None], dtype=pl.Enum(sorted(set(labels) - {None})))[column.array.codes]
+        return pl.Series(
+            [*labels, None], dtype=pl.Enum([label for label in dict.fromkeys(labels) if label is not None])
+        )[column.array.codes]
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
         filled = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0))
         return filled.set(pl.Series(np.asarray(column.isna())), None)
@@ -134,6 +136,8 @@ def plain_value(cell: Any) -> Any:
         cell = cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell.item()
     if type(cell).__name__ in ("NAType", "NaTType") or (isinstance(cell, float) and cell != cell):
         return None
+    if isinstance(cell, timedelta):
+        return cell / timedelta(days=1)
     if isinstance(cell, datetime):
         moment = cell.astimezone(UTC) if cell.tzinfo else cell
         return datetime.combine(moment.date(), moment.time())

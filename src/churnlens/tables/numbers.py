@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from churnlens.errors import ColumnError
-from churnlens.wording import option
+from churnlens.wording import listing, option
 
 _CURRENCY = (
     r"(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR)"
     r"|kr\.?|zł|Kč|Rs\.?"
 )
+_SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "kr.": "kr", "Rs.": "Rs"}
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 # Groups of two are the Indian way: 1,23,456.
 _WITH_POINT = rf"^-?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}$"
@@ -56,6 +57,7 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
     mark = "." if trusted else hints.stated or _settle_mark(bare, hints)
     digits = _digits(bare, mark)
     values = digits.cast(pl.Float64, strict=False)
+    _require_one_currency(distinct.filter(values.is_not_null()), text.name)
     signed = distinct.str.contains("%", literal=True) & values.is_not_null()
     # Beside a plain 15, "12%" is 12 with a stray sign.
     percent = signed.any() and not any((unsigned.abs() > 1).any() for unsigned in (plain, values.filter(~signed)))
@@ -63,6 +65,14 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
         values = (digits + "e-2").cast(pl.Float64, strict=False).zip_with(signed, values)
     cells = text.replace_strict(distinct, values, default=None).fill_null(plain)
     return Numbers(cells, mark if hints.stated or bare.str.contains(",", literal=True).any() else None, percent)
+
+
+def _require_one_currency(amounts: pl.Series, column: str) -> None:
+    marks = amounts.str.extract(f"({_CURRENCY})").drop_nulls().unique().to_list()
+    if len({_SAME_CURRENCY.get(mark, mark) for mark in marks}) > 1:
+        raise ColumnError(
+            f"Column {column!r} mixes currencies: {listing(sorted(marks))}. Convert its amounts to one of them."
+        )
 
 
 def _digits(bare: pl.Series, mark: str | None) -> pl.Series:

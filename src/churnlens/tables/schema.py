@@ -51,6 +51,7 @@ class ColumnType:
     levels: tuple[str, ...] = ()
     date_format: str | None = None
     decimal: str | None = None
+    merged: tuple[str, ...] = ()  # other spellings of its levels that were seen, for SQL to know them too
     days_back: int = 0  # taken off a date's days, to score a later table by age
 
     @cached_property

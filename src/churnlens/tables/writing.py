@@ -39,6 +39,16 @@ def check_destination(folder: Destination, names: Iterable[str], inputs: Iterabl
                 raise FileError(f"Cannot write {path}: a folder has that name. Choose another place.")
             if _is_among(path, protected):
                 raise FileError(f"Writing {path} would overwrite an input. Choose another output folder.")
+            if path.name == "contacts.csv" and _is_foreign(path):
+                raise FileError(f"{path} is not a list that churnlens wrote. Move it, or choose another output folder.")
+
+
+def _is_foreign(contacts: Path) -> bool:
+    """The name is a common one for an export of the user's own."""
+    if not contacts.is_file() or contacts.with_name("results.json").exists():
+        return False
+    with contacts.open("rb") as file:
+        return b",rank,probability" not in file.readline(10_000)
 
 
 def write_outputs(

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime
 
+from churnlens.evaluation.intervals import Z
 from churnlens.report.drawing import BLUE, GREY, MUTED, ORANGE, Chart
 from churnlens.report.formats import Names, Section, finite, fixed, level, number, real
 from churnlens.report.shapes import Row, axis, dots, layer, line, plane, rows
@@ -71,7 +72,7 @@ def odds_ratios(results: Section) -> Chart | None:
     """The clearest terms. One piece of a curve means nothing alone, so those are left to the table."""
     terms = [
         term
-        for term in (results.get("linear") or {"coefficients": {"rows": []}})["coefficients"]["rows"]
+        for term in map(_by_step, (results.get("linear") or {"coefficients": {"rows": []}})["coefficients"]["rows"])
         if term["term"] != "(Intercept)" and real(term["odds_ratio"]) > 0 and finite(term["odds_ratio"])
         if term["estimate"] and "spline(" not in term["term"] and "poly(" not in term["term"]
     ]
@@ -82,18 +83,36 @@ def odds_ratios(results: Section) -> Chart | None:
     for term in sorted(terms, key=lambda term: -term["odds_ratio"]):
         ratio, low, high = (_within_reach(term[key]) for key in ("odds_ratio", "low", "high"))
         colour = GREY if low <= 1 <= high else ORANGE if ratio > 1 else BLUE
-        entries.append(Row(names.term(term["term"]), ratio, _ratio(term["odds_ratio"]), low, high, colour))
+        entries.append(
+            Row(names.term(term["term"]) + term["per"], ratio, _ratio(term["odds_ratio"]), low, high, colour)
+        )
     ends = [1.0, *(end for row in entries for end in (row.value, row.low, row.high) if finite(end))]
     reach = max(max(ends), 1 / min(ends), 1.1) * 1.05
     steps = (1.05, 1.1) if reach < 1.25 else (1.25, 2) if reach < 2.5 else (2, 5, 10) if reach < 40 else (10, 100, 1000)
     ticks = sorted({1, *(tick for step in steps if step <= reach for tick in (step, 1 / step))})
     x = axis("Odds ratio (1 is no effect)", ".3~r", ticks, type="log", domain=[1 / reach, reach], nice=False)
     return Chart(
-        f"“{names.term(terms[0]['term'])}” multiplies the odds by {_ratio(terms[0]['odds_ratio'])}",
+        f"“{names.term(terms[0]['term'])}” multiplies the odds by {_ratio(terms[0]['odds_ratio'])}{terms[0]['per']}",
         "From the linear model. Odds are the chance of the outcome over the chance against it. A ratio is for one "
-        "more of a number, or against a category’s baseline." + " Lines are 95% ranges." * finite(entries[0].low),
+        "more of a number, or the step shown, or against a category’s baseline."
+        + " Lines are 95% ranges."
+        * finite(entries[0].low),
         rows(entries, x, origin=1, bars=False),
     )
+
+
+def _by_step(term: Section) -> Section:
+    """One more unit of income moves nothing, and one more of a tiny share moves everything."""
+    step = term.get("step", 1)
+    if step == 1:
+        return {**term, "per": ""}
+
+    def ratio(log_odds: float) -> float:
+        return math.exp(min(max(log_odds * step, -700), 700))
+
+    estimate, margin = real(term["estimate"]), Z * real(term["std_error"])
+    ends = {"low": ratio(estimate - margin), "high": ratio(estimate + margin)} if finite(margin) else {}
+    return {**term, "odds_ratio": ratio(estimate), **ends, "per": f" per {step:,g}"}
 
 
 def _ratio(ratio: float) -> str:

@@ -1,0 +1,50 @@
+"""Columns that come typed, or spelled in several ways."""
+
+from datetime import timedelta
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+import churnlens as cl
+from tests.analysis.tables import codes, customers
+
+
+@pytest.mark.parametrize("as_pandas", [False, True])
+def test_a_declared_order_sets_the_baseline(as_pandas):
+    table = customers().with_columns(pl.col("plan").cast(pl.Enum(["unused", "pro", "basic", "plus"])))
+    model = cl.logistic(table.to_pandas() if as_pandas else table, "churn ~ plan")
+    assert model.coefficients()["term"].to_list() == ["(Intercept)", "plan[basic]", "plan[plus]"]
+    assert model.predict(customers()) == pytest.approx(cl.logistic(customers(), "churn ~ plan").predict(customers()))
+
+
+def test_sql_knows_the_spellings_that_were_merged():
+    spellings = pl.Series(["Acme Inc", "Acme Inc.", "Pro", "Pro\t", "Straße", "STRASSE", "Acme  Inc"])
+    table = customers().with_columns(firm=spellings.gather((customers()["a"].rank() * 6.99 / 2000).cast(int)))
+    model = cl.logistic(table, "churn ~ firm")
+    assert model.coefficients().height == 3
+    scored = duckdb.sql(model.to_sql("t", "duckdb"), connection=duckdb.connect().register("t", table)).pl()
+    assert scored["probability"].to_numpy() == pytest.approx(model.predict(table), abs=1e-9)
+
+
+def test_a_duration_scores_from_a_dict():
+    table = customers().with_columns(idle=pl.duration(hours=(pl.col("a") * 50 + 300).round()))
+    model = cl.logistic(table, "churn ~ idle")
+    assert model.predict({"idle": timedelta(5)}) == model.predict(pl.DataFrame({"idle": [timedelta(5)]}))
+
+
+def test_mixed_currencies_are_refused():
+    def priced(other):
+        return customers(100).with_columns(bill=pl.Series([f"{('$', other)[i % 2]}{30 + i % 9}" for i in range(100)]))
+
+    assert cl.logistic(priced("USD "), "churn ~ bill").coefficients().height == 2
+    with pytest.raises(cl.ChurnlensError, match="'bill' mixes currencies"):
+        cl.logistic(priced("¥"), "churn ~ bill")
+
+
+def test_a_level_that_is_a_cluster_has_no_clustered_error():
+    table = customers().with_columns(store=pl.int_range(2000) % 40)
+    model = cl.logistic(table, "churn ~ a + C(store)", cluster="store")
+    assert np.isfinite(model.coefficients()["std_error"].to_numpy()).tolist() == [False, True, *[False] * 39]
+    assert "one_cluster_level" in codes(model)
