@@ -29,8 +29,16 @@ def test_neither_a_study_nor_a_score_lists_them(plain, tables, tmp_path):
     for result in (study, *(model.score(ORDERS.select(ORDER), **tables) for model in models)):
         assert set(result.scores["customer"]) == here
         assert said(result, "already_left")[0].details == {"customers": plain.scores.height - len(here)}
-    if tables is not STATUS:
-        assert study.evaluation.positives < plain.evaluation.positives / 2 and study.evaluation.auc < 0.8
+    assert study.evaluation.positives < 0.6 * plain.evaluation.positives and study.evaluation.auc < 0.8
+
+
+@pytest.mark.parametrize("delay", [1, 30, 90])
+def test_a_status_gives_about_the_backtest_that_its_dates_would(delay):
+    closed_on = pl.col("last") + pl.duration(days=delay)
+    dated = PEOPLE.select("customer", closed_on=pl.when("gone", closed_on < ORDERS["date"].max()).then(closed_on))
+    undated = dated.select("customer", is_active=pl.col("closed_on").is_null())
+    ours, true = (study_of(ORDERS, customers=table).evaluation for table in (undated, dated))
+    assert (ours.base_rate, ours.auc) == pytest.approx((true.base_rate, true.auc), abs=0.04)
 
 
 def is_active(cutoff="2024-02-01", **tables):

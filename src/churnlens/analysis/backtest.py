@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -11,7 +12,8 @@ from churnlens.analysis.trial import VALUE, Candidate
 from churnlens.analysis.validation import FEWEST_OF_A_CLASS, Split, Validation
 from churnlens.arrays import Floats, Ints
 from churnlens.errors import DataError
-from churnlens.history import Plan, Recipe
+from churnlens.history import Log, Plan, Recipe
+from churnlens.history.features import last_purchases
 from churnlens.models.scorer import probabilities
 from churnlens.regression.expressions import Apply, Column
 from churnlens.regression.formula import TermSpec
@@ -55,6 +57,24 @@ def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]
         return Candidate(name, predict)
 
     return on(SILENCE, [_logged(_RFM_COLUMNS[0])]), on(RFM, history_terms(everything))
+
+
+def without_closed(past: pl.DataFrame, log: Log, recipe: Recipe) -> pl.DataFrame:
+    """Less those who had probably closed their accounts by each cutoff, where only an undated status tells of it.
+
+    Today's list leaves such customers out, so a backtest must not count them as caught. Of those who are closed now
+    and had placed their last order, the longest silent go, up to the share of active customers who are closed today.
+    """
+    if not any(table.exits for table in log.tables) or (closed := log.closed_without_date()).is_empty():
+        return past
+    end = log.span.end
+    lately = len(last_purchases(nw.from_native(closed), nw.lit(end, nw.Int64), recipe.population).collect())
+    share = lately / max(lately + log.snapshots([end], recipe).height, 1)
+    last_order = past.to_series().replace_strict(closed["id"], closed["time"], default=None, return_dtype=pl.Int64)
+    is_final = (pl.lit(last_order) < pl.col("cutoff").cast(pl.Datetime("us")).to_physical()).fill_null(False)
+    silence = past.select("cutoff", days=pl.when(is_final).then("recency_days"))
+    goes = (pl.col("days").rank("ordinal", descending=True) <= share * pl.len()).over("cutoff").fill_null(False)
+    return past.filter(silence.select(~goes).to_series())
 
 
 def backtest(sample: Sample, cutoffs: pl.Series, plan: Plan, values: Sequence[Floats] | None) -> Validation:

@@ -11,7 +11,7 @@ import polars as pl
 from churnlens import history
 from churnlens.action.identity import fingerprints, keys_of, lots
 from churnlens.analysis.audit import without
-from churnlens.analysis.backtest import backtest, linear_terms, log_rules
+from churnlens.analysis.backtest import backtest, linear_terms, log_rules, without_closed
 from churnlens.analysis.customers import value_column
 from churnlens.analysis.hindsight import audit_features
 from churnlens.analysis.investigation import Investigation, investigate
@@ -65,7 +65,7 @@ def study_log(
         raise OptionError(f"{option('margin')} needs the orders' amounts. Name their column with {option('amount')}.")
     id_column = str(layout.id)
     past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=layout.has_money)
-    past = _some_customers(past, id_column, listing.seed, findings)
+    past = _some_customers(without_closed(past, log, recipe), id_column, listing.seed, findings)
     cutoffs = past["cutoff"].cast(pl.Date)
     if past["churned"].n_unique() < 2:
         fate = "churned" if past["churned"].any() else "stayed"

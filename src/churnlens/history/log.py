@@ -81,6 +81,18 @@ class Log(ABC):
         ]
         return by_severity([*self.reading_findings, *counted])
 
+    def closed_without_date(self) -> pl.DataFrame:
+        """The last purchase of each customer whom only a status says has left. The log must have such a column."""
+
+        def query(ledger: Ledger) -> Frame:
+            last = ledger.purchases.lazy().filter(nw.col("next").is_null())
+            gone = departures(ledger, last, self.span.end, self.span.end)
+            assert gone is not None
+            undated = gone.group_by("customer").agg(nw.col("left").min()).filter(nw.col("left") == UNDATED)
+            return last.join(undated, on="customer", how="semi").select("id", "time", "next", "number")
+
+        return self.gather(query)
+
     def findings_of_today(self, who: Population) -> list[Finding]:
         """The date of the scores, and the active customers who get none because they have left."""
         end, today = self.span.end, as_moment(self.span.end)
@@ -105,8 +117,8 @@ class Log(ABC):
             )
             if undated:
                 message += (
-                    " A status bears no date, so there they count as churners and risks come out too high: add a "
-                    f"column such as closed_on. If the status means something else, name it in {option('drop')}."
+                    " A status bears no date, so that is estimated; a column such as closed_on would settle it. "
+                    f"If the status means something else, name it in {option('drop')}."
                 )
             severity: Severity = "warning" if undated else "note"
             findings.append(Finding("already_left", message, None, severity, {"customers": customers}))
