@@ -134,6 +134,8 @@ class Study(JobResult):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         linear = [*self._regression.findings, *model_cautions(self._regression)]
+        if self.kind == "orders":  # a log's features overlap by design
+            linear = [each for each in linear if each.code != "entangled_columns"]
         if self._found.kind != "linear":  # they then touch only the odds ratios
             linear = [replace(each, message=f"In the linear model: {each.message}", severity="note") for each in linear]
         return by_severity([*self.model.findings, *linear, *self._list.findings])

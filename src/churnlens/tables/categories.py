@@ -112,9 +112,15 @@ def read_category(encoded: Encoded) -> TypedColumn:
     elif encoded.ordered:
         levels = list(dict.fromkeys(label for label in labels if label is not None))
     pairs = zip(encoded.spellings, labels, strict=True)
-    others = tuple(spelling for spelling, label in pairs if label is not None and spelling != label and not numeric)
+    others = (
+        () if numeric else tuple(sorted(text for text, label in pairs if label and not _same_but_case(text, label)))
+    )
     column = ColumnType("category", tuple(levels), merged=others)
     return TypedColumn(encoded.relabelled(labels, levels), column, tuple(findings))
+
+
+def _same_but_case(text: str, label: str) -> bool:
+    return text == label or (text.isascii() and text.lower() == label.lower())
 
 
 def _labels(spellings: Sequence[str]) -> tuple[list[str | None], bool]:
