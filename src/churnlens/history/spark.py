@@ -26,10 +26,6 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def is_spark(source: object) -> bool:
-    return type(source).__module__.startswith("pyspark.sql")
-
-
 class SparkReader:
     """One table, whose types are those of its schema."""
 
