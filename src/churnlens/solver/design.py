@@ -21,6 +21,7 @@ Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by po
 _Thinned: TypeAlias = tuple[Floats, Ints, Floats, Floats, Floats]
 
 _ROWS_TO_PLAN_FROM = 257
+_MANY_ROWS = 100_000
 
 
 class Sweep(NamedTuple):
@@ -114,6 +115,8 @@ class Design(Sweeper):
         self.layout = layout
         self.blocks = blocks
         self.ranges = [slice(a, b) for a, b in pairwise(np.cumsum([0, *map(len, blocks)]).tolist())]
+        # In a large table the errors still have nine digits, and a p-value that needs more has underflowed.
+        self.slack = min(max(sum(map(len, blocks)) / _MANY_ROWS, 1) ** 4, 1e3)
 
     @classmethod
     def build(

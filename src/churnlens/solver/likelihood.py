@@ -15,8 +15,6 @@ from churnlens.threads import single_blas_thread
 
 # The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
 PRECISION = 1e-23
-# A table of more rows is dearer to sweep, and stops up to this much sooner: errors still have nine digits.
-_MANY_ROWS, _MOST_RELAXED = 100_000, 1e3
 # The decrement, per row's weight, that will do for predictions: the last step lands within 0.01 of a standard error.
 ROUGH = 1e-2
 
@@ -102,7 +100,6 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             near = rough_peak(rows, sample, free, gram)
             start, borrowed = near.point, near.curvature
         rough = rough and sample is not None
-        relaxed = min(max(rows.totals.rows / _MANY_ROWS, 1) ** 4, _MOST_RELAXED)
         peak = maximise(
             rows.sweep,
             start,
