@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 import churnlens as cl
 from tests.analysis.tables import codes, customers
-from tests.support import CASES
+from tests.support import CASES, public
 
 
 def bent(a, b, c, plan):
@@ -119,3 +119,9 @@ def test_the_same_seed_gives_the_same_files_and_they_name_no_customer(tmp_path):
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
         assert name.endswith(".csv") or "C0-0" not in (tmp_path / "a" / name).read_text()
     assert 0.7 < json.loads((tmp_path / "a" / "results.json").read_text())["evaluation"]["auc"] < 0.9
+
+
+def test_a_flexible_model_with_many_interactions_is_calibrated():
+    fit = cl.study(public("card_churn.csv"), "Attrition_Flag", model="flexible").evaluation.calibration()
+    assert fit.slope_low < 1.1
+    assert fit.slope_high > 0.9

@@ -28,8 +28,8 @@ def column_cautions(sample: Sample) -> Iterator[Finding]:
         if column.kind == "date":
             yield Finding(
                 "date_as_number",
-                f"Column {name!r} is a date. A later table is scored by how long ago its dates are; single customers, "
-                "SQL and Spark take them as they stand, so for those an age in days is better.",
+                f"Column {name!r} is a date. A later table is scored by how long ago its dates are; single customers "
+                "and SQL take them as they stand, so for those an age in days is better.",
                 name,
             )
         if column.kind == "category":

@@ -70,7 +70,8 @@ def train(kind: ModelKind, sample: Sample, method: Method, in_fold: bool = False
         slope = 1.0 if options.penalty else _left_out_slope(regression.design, regression.fit, sample)
     elif kind == "flexible":
         flexible = fit_flexible(weighted)
-        scorer, slope = flexible.equation, _left_out_slope(flexible.design, flexible.fit, sample)
+        # A customer left out of the fit still helped to find its interactions, so only a need to shrink is believed.
+        scorer, slope = flexible.equation, min(_left_out_slope(flexible.design, flexible.fit, sample), 1.0)
     else:
         share = min(_STOPPING_SHARE, _MOST_STOPPING_ROWS / len(sample))
         rng = np.random.default_rng(options.seed)
