@@ -51,7 +51,7 @@ SHAPES = {
     "0.5% churn": lambda rows: usual(rows, intercept=-6.0),
     "many blanks": with_blanks,
     "sorted": lambda rows: usual(rows).sort("churned"),
-    "heavy ties": lambda rows: usual(rows, numbers=3, levels=[2]).with_columns((NUMBERS > NUMBERS.median()).cast(int)),
+    "heavy ties": lambda rows: usual(rows, numbers=3, levels=[2]).with_columns((NUMBERS.median() < NUMBERS).cast(int)),
     "text IDs": with_text_ids,
 }
 

@@ -58,7 +58,9 @@ class ChurnClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = FitOptions(seed=self.seed)
         method = Method(model_kind(self.model, None, options), tuple((FactorSpec.of(c),) for c in columns), options)
         enough = min(sample.event_size, sample.size - sample.event_size) >= FEWEST_OF_A_CLASS
-        kind = method.model or (chosen_kind(k_fold(sample, 5, 1, self.seed).choosing()[0], method) if enough else "flexible")
+        kind = method.model or (
+            chosen_kind(k_fold(sample, 5, 1, self.seed).choosing()[0], method) if enough else "flexible"
+        )
         labels = str(self.churned_), str(self.classes_[1 - self._place])
         outcome = Outcome("y", *labels, sample.events, np.ones(len(y), bool), ())
         self.model_ = Model(trained_model(kind, train(kind, sample, method).scorer, sample, outcome, churn_job=True))
