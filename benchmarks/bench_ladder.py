@@ -64,9 +64,8 @@ def one_bag_ebm(sample):
 
 def main():
     warnings.simplefilter("ignore")
-    print(
-        "| Table | Rule | Linear | Flexible | Boosted | Chosen | LightGBM | Calibration slope | Study | Flexible fit | EBM fit |"
-    )
+    print("| Table | Rule | Linear | Flexible | Boosted | Chosen | LightGBM", end=" ")
+    print("| Calibration slope | Study | Flexible fit | EBM fit |")
     print("|---" * 11 + "|")
     ratios = []
     for name, (target, churned) in TABLES.items():

@@ -76,4 +76,4 @@ def test_a_missing_java_or_pyspark_is_named(tmp_path, churnlens, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     assert "needs Java" in churnlens(*command).err
     monkeypatch.setitem(sys.modules, "pyspark", None)
-    assert "pip install 'churnlens[spark]'" in churnlens(*command).err
+    assert "pip install '.[spark]'" in churnlens(*command).err
