@@ -57,38 +57,33 @@ def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
 
 def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
     """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
-    objection = _objection(found, rule)
-    if not objection and listed.summary.expected_gain < 0:
-        objection = "on these terms the list loses money, since the line that was given lies below break-even"
-    action = _action(listed, ahead)
-    sentences = [
+    objection, action = _objection(found, listed, rule), _action(listed, ahead)
+    calibration = calibration_sentence(found.evaluation.calibration())
+    sentences = (
         meaning,
         f"The {MODEL_NAMES[found.kind]} was judged on {found.validation.judged_on}. "
         + ranking_sentence(found.evaluation.auc_interval()),
+        *([] if "no clear bias" in calibration else [calibration]),
         *_performance(found, rule),
-        *([ladder_sentence(found)] if found.tolerance is not None else []),
+        *([] if found.tolerance is None else [ladder_sentence(found)]),
+        *([f"If you go ahead anyway: {action}"] if objection else []),
         f"{who} {' '.join(listed.sentences[2:])}".strip(),
-    ]
-    if "no clear bias" not in (calibration := calibration_sentence(found.evaluation.calibration())):
-        sentences.insert(2, calibration)
-    if objection:
-        return Verdict(
-            False, f"Not ready: {objection}.", (*sentences[:-1], f"If you go ahead anyway: {action}", sentences[-1])
-        )
-    return Verdict(True, action, tuple(sentences))
+    )
+    return Verdict(not objection, f"Not ready: {objection}." if objection else action, sentences)
 
 
-def _objection(found: Investigation, rule: str) -> str | None:
-    if not found.evaluation.auc_interval().low > 0.5:
+def _objection(found: Investigation, listed: ContactList, rule: str) -> str | None:
+    lowest_auc, against = found.evaluation.auc_interval().low, found.against_rule
+    if not lowest_auc > 0.5:
         return "the model does not clearly tell churners from other customers"
-    if found.evaluation.auc_interval().low > _TOO_GOOD and found.evaluation.n >= _ENOUGH_TO_DOUBT:
+    if lowest_auc > _TOO_GOOD and found.evaluation.n >= _ENOUGH_TO_DOUBT:
         return "the model is too good to be true, so some columns together probably give away the outcome"
-    against = found.against_rule
-    if not found.judgement.decision.contacted and not against.rival_contacted:
-        return None  # the terms of the campaign are at fault, and the action says so
-    if against.verdict != "better":
+    # If neither flags anyone, the terms of the campaign are at fault, and the action says so.
+    if against.verdict != "better" and (found.judgement.decision.contacted or against.rival_contacted):
         beaten = "does worse than" if against.verdict == "worse" else "does not clearly beat"
         return f"at this operating point the model {beaten} a simple rule, {rule}"
+    if listed.summary.expected_gain < 0:
+        return "on these terms the list loses money, since the line that was given lies below break-even"
     return None
 
 

@@ -81,11 +81,11 @@ class Contender:
         total, gap = self._line(ours, stakes, share, share * stakes)
         # A short list whose customers all have one outcome shows no variance, but a random list would have some.
         by_chance = share * (1 - share) * self.scored.variance(stakes) * self.scored.n / max(self.scored.n - 1, 1)
-        if gap.verdict != Estimate.normal(gap.estimate, by_chance).verdict == "no clear difference":
-            gap = Estimate.normal(gap.estimate, by_chance)
-        line = total, gap
+        null = Estimate.normal(gap.estimate, by_chance)
+        if null.verdict == "no clear difference" and gap.verdict != null.verdict:
+            gap = null
         money = earned_blindly(self.scored, payoff, share) if payoff else None
-        return self._record(RANDOM, line, share * self.scored.n, money, 0.5, 0.0)
+        return self._record(RANDOM, (total, gap), share * self.scored.n, money, 0.5, 0.0)
 
     def against_majority(self) -> Comparison:
         """Against treating everybody as the commoner class."""

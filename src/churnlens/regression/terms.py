@@ -115,10 +115,6 @@ class Encoding:
         """The intercept and the design columns of the marked terms."""
         return np.repeat([True, *terms], [1, *(term.width for term in self.terms)])
 
-    def term_of(self, design_column: int) -> Term | None:
-        pairs = zip(self.terms, self.spans, strict=True)
-        return next((term for term, span in pairs if span.start <= design_column < span.stop), None)
-
     def pieces(self, columns: Columns) -> list[Piece]:
         fetched = {name: columns[name] for name in self.columns}
         return [piece for term in self.terms for piece in term.pieces(fetched)]
