@@ -19,9 +19,9 @@ from churnlens.findings import Finding
 from churnlens.models.telltales import Telltale
 from churnlens.regression.formula import TermSpec, parse_formula
 from churnlens.regression.formula_factors import FactorSpec
-from churnlens.regression.preparing import cluster_codes, read_weights, usable_rows
+from churnlens.regression.preparing import read_weights, usable_rows
 from churnlens.regression.sample import Sample
-from churnlens.tables import Outcome, RawTable, Roles, Table, assign_roles, read_outcome
+from churnlens.tables import Outcome, RawTable, Roles, Table, assign_roles, cluster_codes, read_outcome
 from churnlens.wording import count, listing, option
 
 

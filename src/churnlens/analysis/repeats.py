@@ -7,8 +7,7 @@ from scipy import sparse
 from churnlens.analysis.trial import MANY_REPEATS
 from churnlens.arrays import Ints
 from churnlens.findings import Finding, Severity
-from churnlens.regression.preparing import cluster_codes
-from churnlens.tables import id_keys
+from churnlens.tables import cluster_codes, id_keys
 from churnlens.wording import count
 
 # Identical rows are copies if, with columns drawn independently, fewer than this many such rows would be expected.

@@ -28,9 +28,8 @@ from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe,
 from churnlens.models.model import trained_model
 from churnlens.models.scorer import probabilities
 from churnlens.regression.options import FitOptions
-from churnlens.regression.preparing import cluster_codes
 from churnlens.regression.sample import Sample
-from churnlens.tables import Outcome, open_table
+from churnlens.tables import Outcome, cluster_codes, open_table
 from churnlens.wording import count, money, option, percent
 
 _MOST_SNAPSHOTS = 1_000_000

@@ -6,6 +6,7 @@ import numpy as np
 
 from churnlens.arrays import Floats
 from churnlens.errors import DataError
+from churnlens.evaluation.folds import deal
 from churnlens.regression.options import FitOptions
 from churnlens.regression.sample import Sample
 from churnlens.solver import Design, Fit
@@ -61,10 +62,9 @@ def _held_out_shares(sample: Sample, seed: int) -> Floats:
     """For each fold, the share of each row that it holds. Clusters stay whole; a row that counts many is split."""
     rng = np.random.default_rng(seed)
     if sample.clusters is not None and (sample.cluster_count or 0) >= FOLDS:
-        _, clusters = np.unique(sample.clusters, return_inverse=True)
-        folds = rng.permutation(clusters.max() + 1)[clusters] % FOLDS
+        folds = deal(sample.events, sample.clusters, FOLDS, rng)
     elif sample.weights is not None and not sample.has_sampling_weights:
         return rng.multinomial(sample.weights.astype(np.int64), np.full(FOLDS, 1 / FOLDS)).T / sample.weights
     else:
-        folds = np.argsort(np.argsort(sample.events + rng.random(len(sample)))) % FOLDS
+        folds = deal(sample.events, None, FOLDS, rng)
     return (folds == np.arange(FOLDS)[:, None]).astype(np.float32)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from churnlens.arrays import BLANK, Bools, Floats, Ints
+from churnlens.arrays import BLANK, Bools, Floats
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError
 from churnlens.findings import Finding, Severity
 from churnlens.regression.formula import Formula, parse_formula
 from churnlens.regression.sample import Sample
-from churnlens.tables import Kind, Outcome, RawTable, Roles, Table, assign_roles, read_outcome
+from churnlens.tables import Kind, Outcome, RawTable, Roles, Table, assign_roles, cluster_codes, read_outcome
 from churnlens.wording import count, listing, number, option
 
 
@@ -76,14 +75,6 @@ def read_weights(table: Table, column: str | None) -> Floats | None:
         bad = weights[~(weights >= 0)][0]
         raise ColumnError(f"Column {column!r} holds {'a blank' if np.isnan(bad) else number(bad)}, but {remedy}")
     return weights
-
-
-def cluster_codes(labels: pl.Series) -> Ints:
-    """0, 1, ... for the distinct labels. Each blank stands alone."""
-    codes = labels.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
-    blank = codes < 0
-    codes[blank] = codes.max() + 1 + np.arange(np.count_nonzero(blank))
-    return codes
 
 
 def usable_rows(sample: Sample, wanted: Bools, outcome: Outcome) -> Sample:

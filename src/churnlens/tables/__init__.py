@@ -9,7 +9,7 @@ from churnlens.tables.record import conform_record
 from churnlens.tables.roles import Roles, assign_roles
 from churnlens.tables.schema import ColumnType, Kind, ReadOptions, Source, Table
 from churnlens.tables.sources import open_table
-from churnlens.tables.texts import id_keys
+from churnlens.tables.texts import cluster_codes, id_keys
 from churnlens.tables.writing import check_destination, write_file, write_outputs
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Table",
     "assign_roles",
     "check_destination",
+    "cluster_codes",
     "conform_record",
     "find_id",
     "id_keys",

@@ -1,7 +1,9 @@
 """IDs and free text, which are kept exactly as written."""
 
+import numpy as np
 import polars as pl
 
+from churnlens.arrays import Ints
 from churnlens.findings import Finding
 from churnlens.tables.categories import glimpse
 from churnlens.tables.schema import ColumnType, TypedColumn
@@ -47,3 +49,11 @@ def id_keys(values: pl.Series) -> pl.Series:
     if text.str.ends_with(".0").all() and text.str.contains(r"^[0-9]+\.0$").all():
         return text.str.strip_suffix(".0")
     return text.str.replace(rf"^'+({FORMULA_START})", "${1}") if text.str.starts_with("'").any() else text
+
+
+def cluster_codes(labels: pl.Series) -> Ints:
+    """0, 1, ... for the distinct labels. Each blank stands alone."""
+    codes = labels.rank("dense").fill_null(0).to_numpy().astype(np.intp) - 1
+    blank = codes < 0
+    codes[blank] = codes.max() + 1 + np.arange(np.count_nonzero(blank))
+    return codes
