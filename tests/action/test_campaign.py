@@ -35,6 +35,8 @@ def test_hillstrom():
     assert (mens.low, mens.high) == approx(confint_proportions_2indep(3894, 21307, 2262, 21306), rel=1e-9)
     assert found.effects["group"].to_list() == ["Mens E-Mail", "Womens E-Mail"]
     assert found.balance["balanced"].all()
+    before = ["recency", "history_segment", "history", "mens", "womens", "zip_code", "newbie", "channel"]
+    assert found.balance["column"].unique(maintain_order=True).to_list() == before
     assert "worked: it raised the rate of 'visit'" in found.verdict
 
 
@@ -125,6 +127,21 @@ def test_groups_that_differ_beforehand_are_named():
     assert found.balance["p_value"][1] == approx(stats.chi2_contingency(crossed, correction=False).pvalue, rel=1e-6)
     assert "groups_unbalanced" in codes(found)
     assert "'tenure' and 'plan'" in found.verdict
+
+
+def test_what_was_measured_afterwards_is_not_checked_for_balance():
+    rng, left = np.random.default_rng(3), pl.col("churned") == 1
+    table = results(100, 800, 50, 200).with_columns(
+        billed=pl.when(left).then(0).otherwise(rng.gamma(4, 5, 1000)),
+        reason=pl.when(left).then(pl.Series(rng.choice(["price", "moved"], 1000))),
+        logins_after=rng.poisson(3, 1000),
+        clicked=rng.random(1000) < 0.2,
+        prior_orders=rng.poisson(3, 1000),
+        vip=pl.int_range(pl.len()).is_in([500, 501, 990]),
+    )
+    found = cl.campaign(table, group="arm", outcome="churned")
+    (note,) = [finding for finding in found.findings if finding.code == "balance_not_checked"]
+    assert note.details["columns"] == ["billed", "reason", "logins_after", "clicked"]
 
 
 ASSIGNED = {"id": ["a", "b", "c", "d"], "group": ["contacted", "contacted", "control", "control"]}

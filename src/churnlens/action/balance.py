@@ -7,11 +7,40 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from churnlens.action.campaign_files import reads_as_wanted
 from churnlens.arrays import BLANK, Bools, Floats, Ints
 from churnlens.evaluation.intervals import two_sided_p
+from churnlens.tables import Outcome
+from churnlens.tables.spelling import words
 
 _NOTICEABLE = 0.1
+_NO_CHANCE = 1e-6
+_EARLIER = {"before", "pre", "prior", "previous", "past", "history", "current"}
+_LATER = {"after", "post", "next"}
 _SCHEMA = {"column": pl.String, "standardised_difference": pl.Float64, "p_value": pl.Float64}
+
+
+def is_a_result(name: str, values: Floats | Ints, outcome: Outcome) -> bool:
+    """Whether a column was measured after the campaign, which may therefore have changed it.
+
+    Its name may say so. Or it follows from the outcome, as nobody who did not visit has any spend.
+    """
+    parts = set(words(name))
+    if parts & _EARLIER:
+        return False
+    if parts & _LATER or reads_as_wanted(name):
+        return True
+    cells = np.nan_to_num(values[outcome.known].astype(float), nan=np.inf)  # so that blanks are equal
+    events = outcome.events[outcome.known]
+    return _varies_only_among(events, cells) or _varies_only_among(~events, cells)
+
+
+def _varies_only_among(rows: Bools, values: Floats) -> bool:
+    """Whether all other rows have one value, and too many of these differ from it for that to be chance."""
+    others = values[~rows]
+    if not len(others) or (others != others[0]).any():
+        return False
+    return bool(rows.mean() ** np.count_nonzero(values != others[0]) < _NO_CHANCE)
 
 
 def balance(columns: Mapping[str, Any], contacted: Bools, control: Bools) -> pl.DataFrame:

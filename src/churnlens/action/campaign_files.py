@@ -12,16 +12,16 @@ from churnlens.arrays import BLANK, Ints
 from churnlens.errors import ColumnError, DataError, LabelError, LimitError, OptionError
 from churnlens.findings import Finding
 from churnlens.tables import Outcome, RawTable, find_id, read_outcome
+from churnlens.tables.outcomes import reads_as_leaving
 from churnlens.tables.spelling import LevelIndex, words
 from churnlens.wording import count, listing, option
 
 MOST_GROUPS = 20
 _CONTROL = re.compile(r"(control|ctrl|hold ?out|held out|untreated|not contacted)( group)?")
-_WANTED = re.compile(
-    r"(is|has)?(visit|conver[ts]|purchas|bought|buy|order|click|open|respon[ds]|redeem|reactivat|renew|retain|retention"
-    r"|stay|return|activ|repeat|repurchas|reorder|subscribed|saved|kept|success|accept|surviv)\w*"
+# What a campaign may be after, other than that the customer stays.
+_RESPONSE = re.compile(
+    r"(is|has)?(visit|conver[ts]|buy|order|click|open|respon[ds]|redeem|(re)?activat|saved|success|accept)\w*"
 )
-_NEGATED = re.compile(r"\b(no|not|non|never|didn\w*)\b")
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,8 @@ def reads_as_wanted(text: str) -> bool:
     >>> [reads_as_wanted(text) for text in ("visit", "renewed_90d", "not_renewed", "order_cancelled", "churned")]
     [True, True, False, False, False]
     """
-    parts = words(text)
-    spaced = " ".join(parts)
-    against = _NEGATED.search(spaced) or re.search("churn|cancel|lost|left|laps", spaced)
-    return not against and any(map(_WANTED.fullmatch, parts))
+    # A response is wanted as staying is, and is negated in the same ways.
+    return reads_as_leaving(" ".join("stayed" if _RESPONSE.fullmatch(word) else word for word in words(text))) is False
 
 
 def read_event(raw: RawTable, outcome: str, churned: object | None, positive: object | None) -> tuple[Outcome, bool]:

@@ -9,19 +9,20 @@ import numpy as np
 import polars as pl
 
 from churnlens.action import campaign_verdict
-from churnlens.action.balance import balance
+from churnlens.action.balance import balance, is_a_result
 from churnlens.action.campaign_files import (
     Groups,
     id_columns,
     joined,
     read_event,
     read_groups,
-    reads_as_wanted,
     repeated_ids,
 )
 from churnlens.action.effect import Effect, Trial, by_risk, effect
+from churnlens.api.earlier_run import results_beside
 from churnlens.api.evaluation import number_column
 from churnlens.api.outputs import JobResult
+from churnlens.arrays import Columns
 from churnlens.errors import DataError, OptionError
 from churnlens.evaluation import Payoff
 from churnlens.evaluation.goal import number_or_column
@@ -41,7 +42,7 @@ class Campaign(JobResult):
     kind = "campaign"
 
     def __init__(
-        self, trial: Trial, groups: Groups, outcome: Outcome, traits: Mapping[str, Any], findings: list[Finding]
+        self, trial: Trial, groups: Groups, outcome: Outcome, traits: Columns, findings: list[Finding]
     ) -> None:
         self._outcome, self._wanted, self._findings = outcome, trial.wanted, findings
         self._control = groups.names[groups.control]
@@ -189,18 +190,19 @@ def campaign(
         None if score is None else number_column(raw, score, "score", findings, needed=event.known),
         number_column(raw, "expected_gain", "value", findings) if is_assignment else None,
     )
-    result = Campaign(trial, groups, event, _traits(raw, [groups.column, event.column, identifier]), findings)
+    traits = _traits(raw, [groups.column, event.column, identifier, "expected_gain"], event, findings)
+    result = Campaign(trial, groups, event, traits, findings)
     result.inputs = (results,) if outcomes is None else (results, outcomes)
     if model is not None and isinstance(results, str | os.PathLike):
         # The list's results.json holds its date, so no read-out may take its place.
-        result.inputs += (Path(results).with_name("results.json"),)
+        result.inputs += (results_beside(Path(results)),)
     return result
 
 
-def _traits(raw: RawTable, others: list[str | None]) -> Mapping[str, Any]:
-    """The columns that describe customers. Those named like a result, such as `conversion`, are meant to differ."""
-    names = [
-        name for name in raw.columns if name not in others and name != "expected_gain" and not reads_as_wanted(name)
-    ]
-    table = raw.typed(names)
-    return table.arrays(name for name in names if table.types[name].kind != "text")
+def _traits(raw: RawTable, others: list[str | None], outcome: Outcome, findings: list[Finding]) -> Columns:
+    """The columns that describe customers as they were before the campaign."""
+    columns = raw.typed([name for name in raw.columns if name not in others]).arrays()
+    if later := [name for name, values in columns.items() if is_a_result(name, values, outcome)]:
+        message = f"Taken for results of the campaign, and so not checked for balance: {listing(later)}."
+        findings.append(Finding("balance_not_checked", message, details={"columns": later}))
+    return {name: values for name, values in columns.items() if name not in later}
