@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from churnlens.errors import ChurnlensError
-from tests.history.shops import log_of, people, said, shop, study_of
+from tests.history.shops import ORDER, log_of, people, said, shop, study_of
 
 ORDERS, PEOPLE = shop(), people(shop())
 TIER = pl.format("tier {}", pl.col("total").log(3).floor())
@@ -46,6 +46,25 @@ def test_a_leak_is_left_out_with_a_finding(honest, leak):
     study = study_of(ORDERS, **LEAKS[leak])
     assert study.evaluation.auc == pytest.approx(honest.evaluation.auc, abs=0.012)
     assert said(study.model, "leak") or said(study.model, "history_column_left_out")
+
+
+@pytest.mark.parametrize("leak", ["two tiers by orders", "today's segment", "orders to come", "purged events"])
+def test_a_leak_is_in_no_chart_and_is_not_asked_for_again(honest, leak):
+    study = study_of(ORDERS, **LEAKS[leak])
+    shown, expected = (each.results()["history"] for each in (study, honest))
+    for chart in ("survival", "paths", "flow"):
+        assert shown[chart] == expected[chart]
+    scores = study.model.score(ORDERS.select(ORDER)).scores
+    assert scores["probability"].to_numpy() == pytest.approx(study.scores["probability"].to_numpy())
+
+
+def test_a_table_without_features_is_still_needed_to_show_who_has_left():
+    closures = PEOPLE.filter("gone")[:50].select("customer", at=pl.col("last") + pl.duration(days=1))
+    log = log_of(ORDERS, events={"account_closed": closures, **events()})
+    features = [each.name for each in log.recipe("2024-07-01", "60d").features if each.table != "orders"]
+    model = log.study("60d", model="linear", drop=features).model
+    with pytest.raises(ChurnlensError, match=r"also reads 'account_closed'\."):
+        model.score(ORDERS)
 
 
 @pytest.mark.parametrize(

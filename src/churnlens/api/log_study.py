@@ -63,15 +63,8 @@ def study_log(
     if margin and not layout.has_money:
         raise OptionError(f"{option('margin')} needs the orders' amounts. Name their column with {option('amount')}.")
     id_column = str(layout.id)
-    past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=layout.has_money)
-    past = _some_customers(without_closed(past, log, recipe), id_column, listing.seed, findings)
+    past = _past_snapshots(log, plan, recipe, seed, findings)
     cutoffs = past["cutoff"].cast(pl.Date)
-    if past["churned"].n_unique() < 2:
-        fate = "churned" if past["churned"].any() else "stayed"
-        raise DataError(
-            f"With a window of {count(plan.window_days, 'day')}, all {count(past.height, 'snapshot')} of active "
-            f"customers {fate}, so there is nothing to learn. Change {option('window')}, or use a longer log."
-        )
 
     table = open_table(past).typed(recipe.names, {feature.name: feature.kind for feature in recipe.features})
     events = past["churned"].to_numpy()
@@ -102,7 +95,8 @@ def study_log(
 
     stored = recipe_from(past)
     trained = trained_model(found.kind, found.trained.scorer, sample, outcome, id_column, found.promise)
-    trained = msgspec.structs.replace(trained, log=stored)
+    needed = _needed(recipe, log, {*trained.types, goal.value_column})
+    trained = msgspec.structs.replace(trained, log=LogRecipe(needed.to_dict(), stored.spend, margin))
     today = stored.today(log)
     raw = open_table(today)
     current = raw.conformed(trained.types)
@@ -121,7 +115,8 @@ def study_log(
             advice = history.advise_window(log, plan.window_days)
         except DataError:  # too few early repeat orders to advise from, which a stated window does not need
             advice = None
-        return {"history": history.history_section(log, recipe, advice, margin) | {"plan": plan}, "value": value}
+        shown = recipe.without({*dropped, *_tainted(recipe, doubts)} - sample.types.keys()).pruned()
+        return {"history": history.history_section(log, shown, advice, margin) | {"plan": plan}, "value": value}
 
     subject = Subject(
         "orders",
@@ -140,6 +135,32 @@ def study_log(
     pool = Pool(current, today[id_column], risks, None, who, partial(value_column, raw))
     fitted = found.trained.regression
     return Study(subject, found, trained, lambda: fitted or fit_linear(sample, method), pool, scores, listing)
+
+
+def _past_snapshots(log: Log, plan: Plan, recipe: Recipe, seed: int, findings: list[Finding]) -> pl.DataFrame:
+    orders = log.tables[0]
+    past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=orders.has_money)
+    past = _some_customers(without_closed(past, log, recipe), str(orders.id), seed, findings)
+    if past["churned"].n_unique() < 2:
+        fate = "churned" if past["churned"].any() else "stayed"
+        raise DataError(
+            f"With a window of {count(plan.window_days, 'day')}, all {count(past.height, 'snapshot')} of active "
+            f"customers {fate}, so there is nothing to learn. Change {option('window')}, or use a longer log."
+        )
+    return past
+
+
+def _needed(recipe: Recipe, log: Log, used: Collection[str | None]) -> Recipe:
+    """What scoring asks of a newer log: the features in use, those that every log gives, and who has left."""
+    optional = {each.name for each in recipe.features if each.column or each.table != recipe.tables[0].name}
+    return recipe.without(optional.difference(used)).pruned(log.tables_of_departures())
+
+
+def _tainted(recipe: Recipe, doubts: Iterable[Finding]) -> set[str]:
+    """The features that the audit took for leaks, and all others made from their columns."""
+    leaks = {name for each in doubts if each.code == "leak" for name in each.details.get("features", [each.column])}
+    sources = {(each.table, each.column) for each in recipe.features if each.name in leaks and each.column}
+    return leaks | {each.name for each in recipe.features if any((each.table, c) in sources for c in each.columns)}
 
 
 def _values(snapshots: pl.DataFrame, goal: Goal) -> Floats:
@@ -164,13 +185,11 @@ def _some_customers(past: pl.DataFrame, id_column: str, seed: int, findings: lis
 
 def _meaning(recipe: Recipe, found: Investigation, advised: bool) -> str:
     who = recipe.population
-    first, last = who.order_numbers or (None, None)
-    stage = (
-        ""
-        if first is None
-        else f" and is at order {first}" + (" or later" if not last else f" to {last}" * (last > first))
-    )
-    source = " (advised from the gaps between orders)" * advised
+    stage = ""
+    if who.order_numbers:
+        first, last = who.order_numbers
+        stage = f" and is at order {first}" + (" or later" if last is None else f" to {last}" if last > first else "")
+    source = " (advised from the gaps between orders)" if advised else ""
     return (
         f"Churn means no order in the next {count(who.window_days, 'day')}{source} from a customer who ordered in the "
         f"last {who.active_within_days:,}{stage}: {percent(found.evaluation.base_rate)} of them in the backtest."

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -129,9 +128,8 @@ class OrderLog:
         times = history.instants(cutoffs, "cutoffs")
         first = history.as_moment(times[0])
         recipe = self.recipe(first, window, active_within=active_within, order_numbers=order_numbers)
-        dropped, span, length = self._features(self._drop), self.log.span, recipe.population.window
-        recipe = replace(recipe, features=tuple(each for each in recipe.features if each.name not in dropped))
-        frame = nw.from_native(self.log.snapshots(times, recipe))
+        span, length = self.log.span, recipe.population.window
+        frame = nw.from_native(self.log.snapshots(times, recipe.without(self._features(self._drop))))
         for time in times:
             if time + length <= span.end and not span.observes(time, length):
                 is_other = nw.col("cutoff") != nw.lit(history.as_moment(time)).cast(frame.collect_schema()["cutoff"])
@@ -152,7 +150,8 @@ class OrderLog:
 
     def survival(self, window: Length | None = None, by: str | None = None) -> Survival:
         """Days from the first order to the last before a silent window, by a customer or order category."""
-        results = {r.by: r for r in survival_by_segment(self._local("Survival"), self._observable(window))}
+        found = survival_by_segment(self._local("Survival"), self._observable(window), self.log.tables)
+        results = {result.by: result for result in found}
         if by not in results:
             choices = listing(filter(None, results), last="or") or "nothing: the log has no category of 2 to 8 values"
             raise ColumnError(f"{option('by')} is {by!r}. It can be {choices}.")

@@ -14,7 +14,6 @@ from churnlens.history.ledger import slot
 from churnlens.history.log import Log
 from churnlens.history.recipe import MONEY, STATISTICS, Feature, Population, Recipe
 from churnlens.history.tallies import CHANGES, FILLED, tally
-from churnlens.tables import ColumnType
 from churnlens.wording import listing
 
 MOST_LEVELS = 60
@@ -35,12 +34,9 @@ def choose_recipe(log: Log, cutoff: int, who: Population) -> Recipe:
         names = (feature.name if n == 1 else f"{feature.name}_{n}" for n in counting(1))
         features[position] = replace(feature, name=next(name for name in names if name.lower() not in taken))
         taken.add(features[position].name.lower())
-    used = {log.tables[0].name, *(feature.table for feature in features)}
-    tables = [table for table in log.tables if table.name in used or table.exits]
-    keys = {words(key) for table in tables for key in table.keys}
-    pruned = tuple(chooser.pruned(table, features, keys) for table in tables)
+    tables = tuple(map(chooser.with_levels_seen, log.tables))
     start, fixed = as_moment(log.span.start), frozenset(chooser.fixed)
-    return Recipe(who, pruned, tuple(features), start, log.span.days, tuple(chooser.findings), fixed)
+    return Recipe(who, tables, tuple(features), start, log.span.days, tuple(chooser.findings), fixed).pruned()
 
 
 class _Chooser:
@@ -55,16 +51,13 @@ class _Chooser:
         by_role = {"events": self._of_events, "customers": self._of_customers}
         return by_role.get(table.role, self._of_orders)(table)
 
-    def pruned(self, table: Layout, features: Sequence[Feature], keys: set[str]) -> Layout:
-        """Just what a newer table must have, with the spellings seen so far."""
-        used = {name for feature in features if feature.table == table.name for name in (feature.column, feature.minus)}
+    def with_levels_seen(self, table: Layout) -> Layout:
+        """With only the levels, and their spellings, of the rows before the cutoff."""
         types = {
             name: replace(type, levels=tuple(sorted(self._levels.get((table.name, name), ()))))
             for name, type in table.types.items()
-            if name in {*used, *table.structure, *table.exits} or (table.role == "orders" and words(name) in keys)
         }
-        types |= {name: ColumnType("text") for name in {*table.exits} - used if types[name].kind != "date"}
-        return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())
+        return replace(table, types=types)
 
     def _commonest_levels(self, table: Layout, column: str, most: int) -> list[str]:
         counts = self._tallies[table.name, column].group_by("level").sum()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import narwhals as nw
@@ -92,6 +92,17 @@ class Log(ABC):
             return last.join(undated, on="customer", how="semi").select("id", "time", "next", "number")
 
         return self.gather(query)
+
+    def tables_of_departures(self) -> set[str]:
+        """The event tables in which some customer has left."""
+
+        def query(name: str, ledger: Ledger) -> Frame:
+            events = ledger.sides[name].lazy()
+            return events.select("left").drop_nulls().head(1) if "left" in events.collect_schema() else events.head(0)
+
+        names = [table.name for table in self.tables if table.role == "events"]
+        found = self.gather_each([partial(query, name) for name in names]) if names else []
+        return {name for name, rows in zip(names, found, strict=True) if rows.height}
 
     def findings_of_today(self, who: Population) -> list[Finding]:
         """The date of the scores, and the active customers who get none because they have left."""

@@ -1,14 +1,14 @@
 """All that is needed to rebuild the same feature columns from a newer log."""
 
 import datetime
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, get_args
 
 from churnlens.errors import ModelFileError
 from churnlens.findings import Finding
 from churnlens.history.clock import DAY, OrderNumbers
-from churnlens.history.layout import Layout
+from churnlens.history.layout import Layout, words
 from churnlens.records import Record
 from churnlens.tables import ColumnType, Kind
 
@@ -70,6 +70,10 @@ class Feature:
     kind: Kind = "number"
 
     @property
+    def columns(self) -> set[str]:
+        return set(filter(None, (self.column, self.minus)))
+
+    @property
     def skewed(self) -> bool:
         """Counts, days and money, which a linear model should take as sign(x) log(1 + |x|)."""
         return self.statistic not in _UNSKEWED
@@ -113,6 +117,27 @@ class Recipe(Record):
         return [
             each.name for each in own if each.column in table.kept or (each.level and table.event_type in table.kept)
         ]
+
+    def without(self, names: Collection[str]) -> "Recipe":
+        return replace(self, features=tuple(feature for feature in self.features if feature.name not in names))
+
+    def pruned(self, also_tables: Collection[str] = ()) -> "Recipe":
+        """With just the tables and columns that a newer log must have: for the features, and to show who has left."""
+        wanted = {self.tables[0].name, *also_tables, *(feature.table for feature in self.features)}
+        tables = [table for table in self.tables if table.name in wanted or table.exits]
+        keys = {words(key) for table in tables for key in table.keys}
+        return replace(self, tables=tuple(self._pruned(table, keys) for table in tables))
+
+    def _pruned(self, table: Layout, keys: set[str]) -> Layout:
+        used = {name for feature in self.features if feature.table == table.name for name in feature.columns}
+        needed = {*used, *table.structure, *table.exits}
+        types = {
+            name: type
+            for name, type in table.types.items()
+            if name in needed or (table.role == "orders" and words(name) in keys)
+        }
+        types |= {name: ColumnType("text") for name in {*table.exits} - used if types[name].kind != "date"}
+        return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recipe":

@@ -37,7 +37,7 @@ def troubles_of(paths: Paths) -> list[str]:
 def history_section(
     log: Log, recipe: Recipe, advice: WindowAdvice | None, margin: float | None = None
 ) -> dict[str, Any]:
-    """On Spark, the parts that Spark input does not support are None."""
+    """Only the recipe's columns are shown. On Spark, the parts that Spark input does not support are None."""
     window_days, has_money, span = recipe.population.window_days, log.tables[0].has_money, log.span
     section: dict[str, Any] = {
         **log.totals,
@@ -58,7 +58,7 @@ def history_section(
             "sample_share": log.sample_share,
             "survival": [
                 {"by": result.by, "log_rank": result.log_rank, "groups": result.groups, "curves": thinned(result)}
-                for result in survival_by_segment(log, window_days)[: 1 + _SEGMENTS_SHOWN]
+                for result in survival_by_segment(log, window_days, recipe.tables)[: 1 + _SEGMENTS_SHOWN]
             ],
             "paths": paths,
             "flow": order_flow(log, recipe, troubles_of(paths)),

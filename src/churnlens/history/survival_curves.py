@@ -1,6 +1,7 @@
 """Survival by segment, for a table of lifetimes or for the customers of an order log."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -12,6 +13,7 @@ from churnlens.errors import LimitError
 from churnlens.findings import Finding
 from churnlens.history.clock import DAY
 from churnlens.history.kaplan_meier import Curve, LogRank, kaplan_meier, log_rank
+from churnlens.history.layout import Layout
 from churnlens.history.ledger import CUSTOMERS, slot
 from churnlens.history.local import LocalLog
 from churnlens.records import Record
@@ -104,8 +106,8 @@ def _lifetimes(purchases: pl.DataFrame, window: int) -> pl.DataFrame:
     return ends.select("customer", days=days, left=pl.col("left").is_not_null())
 
 
-def survival_by_segment(log: LocalLog, window_days: int) -> list[Survival]:
-    """On the log's sample: everyone, then each segmentation, those that differ most first."""
+def survival_by_segment(log: LocalLog, window_days: int, tables: Sequence[Layout]) -> list[Survival]:
+    """On the log's sample: everyone, then by each category of these tables, those that differ most first."""
     ledger = log.sample
     purchases = ledger.purchases.with_columns(last_seen=log.span.watched_until() - log.span.tick).to_native()
     customers = _lifetimes(purchases, window_days * DAY)
@@ -116,7 +118,7 @@ def survival_by_segment(log: LocalLog, window_days: int) -> list[Survival]:
         customers = customers.join(ledger.sides[CUSTOMERS].to_native(), on="customer", how="left")
     segments = [
         customers[slot(table.name, name)].alias(name)
-        for table in log.tables
+        for table in tables
         for name in table.attributes
         if table.types[name].kind == "category"
     ]
