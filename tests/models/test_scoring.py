@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import churnlens as cl
+from churnlens.api.earlier_run import results_beside
 from churnlens.cli.main import main
 from churnlens.errors import ColumnError, DataError, FileError, OptionError
 from churnlens.models import intake
@@ -151,7 +152,33 @@ def test_an_earlier_runs_list_does_not_stay_beside_new_scores(tmp_path):
     model_of("flexible").score(table).write(tmp_path)
     cl.logistic(table, "renewed ~ tenure").score(table, format="parquet").write(tmp_path)
     (kept,) = tmp_path.glob("assignment-*.csv")
-    assert {path.name for path in tmp_path.iterdir()} == {"results.json", "scores.parquet", kept.name}
+    its_results = results_beside(kept).name
+    assert {path.name for path in tmp_path.iterdir()} == {"results.json", "scores.parquet", kept.name, its_results}
+
+
+def test_scoring_into_the_folder_of_a_fit_sets_all_of_it_aside(tmp_path):
+    cl.study(customers(500), "churn", model="linear").write(tmp_path)
+    (tmp_path / "assignment.csv").chmod(0o600)
+    before = {path.read_bytes() for path in tmp_path.iterdir()}
+    for seed in (1, 2, 3):
+        cl.load(tmp_path).score(customers(200, seed)).write(tmp_path)
+    assert before <= {path.read_bytes() for path in tmp_path.iterdir()}
+    assert not (tmp_path / "report.html").exists()
+    assert len(list(tmp_path.glob("assignment-*"))) == len(list(tmp_path.glob("results-*"))) == 3
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("assignment*")} == {0o600}
+
+
+def test_one_customer_needs_the_age_of_their_dates():
+    model, now = model_of("flexible"), customers(200)
+    new = now.with_columns(pl.col("joined") + pl.duration(days=2000))
+    expected, one = model.predict(now, days_later=0), new.row(0, named=True)
+    for score, given in [(model.predict, one), (model.explain, one), (model.predict, new[:5]), (model.score, new[:5])]:
+        with pytest.raises(cl.ChurnlensError, match="days_later="):
+            score(given)
+    for joined in (one["joined"], f"{one['joined']:%d %b %Y}"):
+        assert model.predict(one | {"joined": joined}, days_later=2000) == pytest.approx(expected[:1])
+    assert model.score(new[:5], days_later=2000).scores["probability"].to_numpy() == pytest.approx(expected[:5])
+    assert "dates_not_aged" in codes(model.score(now[:5]))
 
 
 def test_streamed_parquet_gives_the_same_as_a_frame(tmp_path, monkeypatch):

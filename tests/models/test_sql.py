@@ -46,7 +46,7 @@ def check(request):
     else:
         database = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
 
-    def same_scores(model, frame, types=()):
+    def same_scores(model, frame, types=(), expected=None, named="probability", **options):
         frame = frame.with_columns(place=pl.int_range(pl.len()))
         declared = {name: TYPES[dtype.base_type()] for name, dtype in frame.schema.items()} | dict(types)
         database.execute(f"DROP TABLE IF EXISTS {quoted(TABLE)}")
@@ -55,10 +55,11 @@ def check(request):
         cells = frame.with_columns(pl.selectors.temporal().cast(pl.String)) if dialect == "sqlite" else frame
         for row in cells.rows():
             database.execute(f"INSERT INTO {quoted(TABLE)} VALUES ({slots})", row)
-        answer = database.execute(model.to_sql(TABLE, dialect=dialect))
-        assert [column[0] for column in answer.description] == [*frame.columns, "probability"]
+        answer = database.execute(model.to_sql(TABLE, dialect=dialect, **options))
+        assert [column[0] for column in answer.description] == [*frame.columns, named]
         scores = [row[-1] for row in sorted(answer.fetchall(), key=lambda row: row[-2])]
-        assert_allclose(scores, model.predict(frame), rtol=0, atol=1e-9)
+        expected = model.predict(frame) if expected is None else expected
+        assert_allclose(np.array(scores, float), expected, rtol=0, atol=1e-9)
 
     yield same_scores
     database.close()
@@ -150,14 +151,53 @@ def test_a_model_of_more_terms_than_a_database_can_nest(check):
     )
 
 
+def later(frame, **days):
+    return frame.with_columns(pl.col(name) + pl.duration(days=gap) for name, gap in days.items())
+
+
+def with_logins(rows, seed=0):
+    seen = pl.datetime(2024, 6, 30) - pl.duration(hours=7 * pl.col("tenure") + pl.int_range(pl.len()) % 7)
+    return customers(rows, seed).select("churn", "joined", seen=pl.when(pl.col("calls") > 0).then(seen))
+
+
+@pytest.mark.parametrize("days", [{}, {"seen": 60}, {"joined": 400, "seen": 31}, {"joined": -90}])
+def test_a_later_export_is_aged_as_predict_ages_it(check, days):
+    model = cl.study(with_logins(800), "churn", formula="joined + spline(seen)").model
+    check(model, later(with_logins(70, seed=1), **days))
+
+
+def test_a_few_later_rows_get_no_score_until_their_age_is_given(check):
+    model, few = model_of("flexible"), customers(5).sort("joined")
+    check(model, few)
+    check(model, later(few, joined=1500), expected=[np.nan] * 5)
+    check(model, later(few, joined=1500), expected=model.predict(few), days_later=1500)
+
+
+def test_the_scores_take_no_name_that_the_table_has(check):
+    table = customers(50).rename({"calls": "Probability"})
+    model = cl.logistic(table, "churn ~ Probability")
+    check(model, table, named="predicted_probability")
+    check(cl.logistic(table, "churn ~ tenure"), table, named='the "risk"', column='the "risk"')
+    with pytest.raises(OptionError, match="column="):
+        model.to_sql("customers", column="probability")
+
+
+def test_duckdb_replaces_last_months_probability():
+    model, scored = model_of("linear"), customers(30).with_columns(Probability=2.0)
+    answer = duckdb.sql(model.to_sql("scored", "duckdb")).pl()
+    assert answer.columns == [*scored.columns[:-1], "probability"]
+    assert_allclose(answer["probability"], model.predict(scored), rtol=0, atol=1e-9)
+
+
 def test_a_model_without_columns(check):
     check(cl.logistic(customers(), "churn ~ 1"), customers(3))
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_every_dialect_gets_one_select_from_the_named_table(dialect):
-    (query,) = sqlglot.parse(model_of("linear").to_sql('crm."all customers"', dialect), dialect)
-    assert [(table.db, table.name) for table in query.find_all(sqlglot.exp.Table)] == [("crm", "all customers")]
+@pytest.mark.parametrize("kind", ["linear", "flexible"])
+def test_every_dialect_gets_one_select_from_the_named_table(dialect, kind):
+    (query,) = sqlglot.parse(model_of(kind).to_sql('crm."all customers"', dialect), dialect)
+    assert {(table.db, table.name) for table in query.find_all(sqlglot.exp.Table)} == {("crm", "all customers")}
 
 
 def test_refusals_say_what_to_do():

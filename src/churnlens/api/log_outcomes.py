@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from churnlens.action.identity import keys_of, respelled
+from churnlens.api.earlier_run import results_beside
 from churnlens.api.model import Model, load
 from churnlens.errors import DataError, OptionError
 from churnlens.findings import Finding
@@ -51,7 +52,7 @@ def _date_of(assignment: Source) -> str:
     """From the results that were written with it. The model's own date will not do, as `score` draws later lists."""
     if isinstance(assignment, str | os.PathLike):
         try:
-            findings = json.loads(Path(assignment).expanduser().with_name("results.json").read_bytes())["findings"]
+            findings = json.loads(results_beside(Path(assignment).expanduser()).read_bytes())["findings"]
             return next(str(each["details"]["time"]) for each in findings if each["code"] == "scored_as_of")
         except (OSError, ValueError, KeyError, TypeError, StopIteration):
             pass

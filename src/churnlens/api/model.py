@@ -19,13 +19,13 @@ from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.models.drift import Drift
 from churnlens.models.file import model_file, model_json, read_model
-from churnlens.models.intake import Intake, is_one_customer
+from churnlens.models.intake import Intake, is_one_customer, one_customer
 from churnlens.models.log_recipe import goal_with_margin
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
 from churnlens.models.scorer import ModelKind, block_logits, probabilities, to_probability
 from churnlens.models.scores import score_all
-from churnlens.tables import Source, conform_record, is_spark, write_file
+from churnlens.tables import Source, is_spark, write_file
 from churnlens.wording import option
 
 
@@ -34,6 +34,9 @@ class Model:
 
     A blank number counts as the training median and an unseen level as the average of the known ones, except where
     the model has learnt what a blank means.
+
+    A study's model judges dates by their age. A whole table shows how much later than training's it was exported.
+    One customer cannot, so give `days_later`.
     """
 
     _file: Path | None = None  # that it was loaded from, which no output may replace
@@ -64,14 +67,16 @@ class Model:
     def findings(self) -> tuple[Finding, ...]:
         return self._findings
 
-    def predict(self, new: Source | Mapping[str, Any], **reading: Any) -> Floats | Any:
+    def predict(
+        self, new: Source | Mapping[str, Any], *, days_later: int | None = None, **reading: Any
+    ) -> Floats | Any:
         """One probability per row of a table, or for one customer given as a dict.
 
         A Spark DataFrame gives a Spark DataFrame: its columns and `probability`.
         """
-        trained = self._trained
+        trained = self._trained.dated(days_later)
         if is_one_customer(new) and not reading:
-            return to_probability(block_logits(trained.scorer, conform_record(new, trained.types), 1))
+            return to_probability(block_logits(trained.scorer, one_customer(trained, new), 1))
         if is_spark(new):
             from churnlens.spark.scoring import scored
 
@@ -79,18 +84,20 @@ class Model:
         tables = Intake(trained, new, reading).tables("Scoring")
         return np.concatenate([probabilities(trained.scorer, table.arrays(), table.frame.height) for table in tables])
 
-    def explain(self, new: Source | Mapping[str, Any], **reading: Any) -> pl.DataFrame:
+    def explain(
+        self, new: Source | Mapping[str, Any], *, days_later: int | None = None, **reading: Any
+    ) -> pl.DataFrame:
         """For each row: `probability`, three reasons, and `typical` plus a share per column, which add up to it."""
-        table = Intake(self._trained, new, reading).table
+        table = Intake(self._trained.dated(days_later), new, reading).table
         found = contributions(self._trained, table.arrays(), table.frame.height)
         summary = pl.DataFrame({"probability": found.probability}).hstack(reasons(found, table.frame))
         summary = summary.with_columns(typical=found.typical)
         names = [f"{name} (column)" if name in summary.columns else name for name in found.columns]
         return summary.hstack([pl.Series(name, share) for name, share in zip(names, found.shares.T, strict=True)])
 
-    def drift(self, new: Source, **reading: Any) -> Drift:
+    def drift(self, new: Source, *, days_later: int | None = None, **reading: Any) -> Drift:
         """Each column and the scores, against the training table: `.moved` names those that have shifted."""
-        found = score_all(Intake(self._trained, new, reading)).drift
+        found = score_all(Intake(self._trained.dated(days_later), new, reading)).drift
         if found is None:
             raise ModelFileError("This model holds no summary of its training table. Fit it again to measure drift.")
         return found
@@ -111,6 +118,7 @@ class Model:
         holdout: float | str = DEFAULT_HOLDOUT,
         exclude: Any = None,
         churned: object = None,
+        days_later: int | None = None,
         format: str = "csv",
         seed: int = 0,
         **reading: Any,
@@ -119,7 +127,7 @@ class Model:
 
         For a model of an order log, `new` is a newer log, with events=, context= and customers= as in training.
         """
-        trained, findings = self._trained, list[Finding]()
+        trained, findings = self._trained.dated(days_later), list[Finding]()
         terms: dict[str, Any] = {"payoff": payoff, "value": value, "offer_cost": offer_cost, "save_rate": save_rate}
         terms |= {"capacity": capacity, "budget": budget, "threshold": threshold}
         if margin is not None:
@@ -139,11 +147,13 @@ class Model:
         """Writes the model and its findings as JSON, with no customer's row in it."""
         write_file(path, model_json(self._trained, self.findings))
 
-    def to_sql(self, table: str, dialect: str = "postgres") -> str:
-        """A SELECT of the table's columns and `probability`. A boosted model has none."""
+    def to_sql(
+        self, table: str, dialect: str = "postgres", *, column: str | None = None, days_later: int | None = None
+    ) -> str:
+        """A SELECT of the table's columns and `probability`, or the name in `column`. A boosted model has none."""
         from churnlens.models.sql import to_sql
 
-        return to_sql(self._trained, table, dialect)
+        return to_sql(replace(self._trained.dated(days_later), findings=self.findings), table, dialect, column)
 
     def __repr__(self) -> str:
         return f"A {self.kind} model of {self.target!r} = {self.positive!r} on {len(self.columns)} columns"

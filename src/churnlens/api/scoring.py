@@ -4,7 +4,6 @@ import dataclasses
 import html
 import os
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ import polars as pl
 
 from churnlens.action import ContactList, holdout_share
 from churnlens.api.contacts import contacts_with_reasons, row_numbers, still_here
+from churnlens.api.earlier_run import write_after_earlier_run
 from churnlens.api.outputs import JobResult, OutputFile
 from churnlens.errors import OptionError
 from churnlens.evaluation import Goal
@@ -23,13 +23,11 @@ from churnlens.models.model import TrainedModel
 from churnlens.models.performance import outcomes_in, performance
 from churnlens.models.scores import score_all
 from churnlens.models.telltales import shown_to_have_left
-from churnlens.tables import find_id, write_outputs
+from churnlens.tables import find_id
 from churnlens.tables.spelling import LevelIndex
-from churnlens.tables.writing import csv_bytes
 from churnlens.wording import count, option, percent
 
 FORMATS = ("csv", "parquet")
-_STALE = ("scores.csv", "scores.parquet", "contacts.csv", "assignment.csv")
 
 
 class Scoring(JobResult):
@@ -112,14 +110,12 @@ class Scoring(JobResult):
         return (*self._findings, *(finding for part in parts if part for finding in part.findings))
 
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
-        """Writes the files, all or none, and returns their names. An earlier run's scores and lists do not stay."""
+        """Writes the files, all or none, and returns their names. What an earlier run left is set aside, or goes."""
         files: dict[str, OutputFile] = {"results.json": self.results_json()}
         files[f"scores.{self._format}"] = self._score_frames()
         if self._list:
             files |= {"contacts.csv": self.contacts, "assignment.csv": self.assignment}
-        files |= _earlier_assignment(Path(folder), self._list)
-        write_outputs(folder, files, inputs=self.inputs, stale=_STALE)
-        return list(files)
+        return write_after_earlier_run(Path(folder).expanduser(), files, self.inputs)
 
     def report(self) -> str:
         raise OptionError("Scoring has no report: see its verdict, drift and results(), or the report of the fit.")
@@ -192,17 +188,6 @@ class Scoring(JobResult):
         yield from self._list.sentences
         if self._list.summary.contacted:
             yield "The list's reasons are associations, not causes."
-
-
-def _earlier_assignment(folder: Path, listed: ContactList | None) -> dict[str, bytes]:
-    """Last month's is the only record of who was held back, so it is kept under its date rather than replaced."""
-    path = folder / "assignment.csv"
-    if not os.access(path, os.R_OK) or not path.is_file():
-        return {}
-    content = path.read_bytes()
-    if content.count(b"\n") < 2 or (listed and content == csv_bytes(listed.assignment)):
-        return {}
-    return {f"assignment-{datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d-%H%M%S}.csv": content}
 
 
 def _with_churn_named(model: TrainedModel, churned: object) -> TrainedModel:

@@ -7,10 +7,15 @@ from typer import Argument, Option
 from churnlens.cli import groups, options
 from churnlens.cli.output import finish
 
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A model.json, or the folder that holds one.")]
+DaysLater = Annotated[
+    int | None, Option(metavar="N", help="Days since the training table was exported; else told from the dates.")
+]
+
 
 @groups.taking(groups.money, groups.contact_list, groups.side_tables, groups.reading)
 def score(
-    model: Annotated[str, Argument(metavar="MODEL", help="A model.json, or the folder that holds one.")],
+    model: ModelFile,
     data: Annotated[str, Argument(metavar="TABLE", help="The customers to score, or a newer order log.")],
     id: options.Id = None,
     churned: Annotated[
@@ -18,6 +23,7 @@ def score(
     ] = None,
     format: Annotated[str, Option(metavar="csv|parquet", help="The format of the file of scores.")] = "csv",
     margin: options.Margin = None,
+    days_later: DaysLater = None,
     spark: options.Spark = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
@@ -28,15 +34,12 @@ def score(
     from churnlens.tables import check_destination
 
     sides = groups.side_arguments(shared)
+    shared |= {"churned": churned, "margin": margin, "days_later": days_later}
     if spark:
         from churnlens.cli.spark import score as score_on_spark
 
-        return score_on_spark(
-            spark, model, data, id, sides, shared | {"churned": churned, "margin": margin}, out, as_json
-        )
+        return score_on_spark(spark, model, data, id, sides, shared, out, as_json)
     if out is not None:
         names = ["results.json", f"scores.{format}", "contacts.csv", "assignment.csv"]
         check_destination(out, names, [model, data, shared["exclude"]])
-    return finish(
-        load(model).score(data, id=id, churned=churned, format=format, margin=margin, **shared, **sides), out, as_json
-    )
+    return finish(load(model).score(data, id=id, format=format, **shared, **sides), out, as_json)

@@ -56,13 +56,13 @@ def score(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    reading = groups.taken(options, groups.reading)
+    reading, days_later = groups.taken(options, groups.reading), options.pop("days_later")
     if given := [name for name, value in options.items() if value is not None and name not in ("holdout", "seed")]:
         raise OptionError(
             f"{option(given[0])} is for a contact list, which is not supported on Spark. Score everyone there, then "
             f"list the riskiest without {option('spark')}."
         )
-    trained = load(model)._trained
+    trained = load(model)._trained.dated(days_later)
     if out is not None:
         scores_folder(out)
     with session(master) as spark:

@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from churnlens.arrays import Columns
 from churnlens.errors import OptionError
 from churnlens.findings import Finding
-from churnlens.models.ageing import aged_types
+from churnlens.models.ageing import aged_types, unknown_age
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
-from churnlens.tables import RawTable, ReadOptions, Source, Table, open_table
+from churnlens.tables import RawTable, ReadOptions, Source, Table, conform_record, open_table
 from churnlens.tables.raw import reading
 from churnlens.wording import count, option
 
@@ -28,6 +29,15 @@ def is_one_customer(new: object) -> bool:
         return False
     first: Any = next(iter(new.values()), None)
     return isinstance(first, str) or np.ndim(first) == 0
+
+
+def one_customer(model: TrainedModel, record: Mapping[str, Any]) -> Columns:
+    """The model's columns, without the cost of a table."""
+    if model.recent_dates:
+        raise unknown_age(model.recent_dates, "one customer")
+    aged = {name: column for name, column in model.types.items() if column.days_back}
+    columns = conform_record(record, model.types | {name: replace(aged[name], days_back=0) for name in aged})
+    return columns | {name: columns[name] - column.days_back for name, column in aged.items()}
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
@@ -47,7 +57,11 @@ class Intake:
     """The customers to be scored, a row each. `raw` has the model's columns and any others, such as the ID."""
 
     def __init__(self, model: TrainedModel, new: Source, options: Mapping[str, Any]) -> None:
-        source = {name: [value] for name, value in new.items()} if is_one_customer(new) else new
+        source = new
+        if is_one_customer(new):
+            if model.recent_dates:
+                raise unknown_age(model.recent_dates, "one customer")
+            source = {name: [value] for name, value in new.items()}
         if isinstance(source, pl.LazyFrame):
             # A query need not give its rows in the same order twice, and IDs are read apart from the other columns.
             with reading("the table"):

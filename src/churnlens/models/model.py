@@ -1,13 +1,15 @@
 """A trained model: all that its file holds."""
 
+from numbers import Integral
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from churnlens.arrays import UNSEEN, Columns, take
-from churnlens.errors import LabelError
+from churnlens.errors import LabelError, OptionError
 from churnlens.findings import Finding
-from churnlens.models.ageing import recent_dates
+from churnlens.models.ageing import moved_back, recent_dates
 from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.profile import Profile, profile_of
 from churnlens.models.scorer import ModelKind, Scorer, probabilities
@@ -17,6 +19,7 @@ from churnlens.regression.factors import Levels
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
 from churnlens.tables import ColumnType, Outcome, read_outcome
+from churnlens.wording import option
 
 THE_REST = "the rest"  # the negative class of an outcome with more than two values
 
@@ -61,6 +64,8 @@ class TrainedModel(Struct, frozen=True):
             raise ValueError("its columns are not those that its scorer reads")
         if set(self.medians) != {name for name, column in types.items() if column.kind != "category"}:
             raise ValueError("its medians are not those of its numbers")
+        if not all(name in types and types[name].kind == "date" for name in self.recent_dates):
+            raise ValueError("its recent dates are not those of its date columns")
         for name, column in types.items():
             if len(set(column.levels)) < len(column.levels) or column.decimal not in (None, ".", ","):
                 raise ValueError(f"the type of {name!r} is malformed")
@@ -79,6 +84,14 @@ class TrainedModel(Struct, frozen=True):
     def typical(self) -> Columns:
         """One customer, with each number's median and each category's average mix."""
         return {name: np.array([self.medians.get(name, UNSEEN)]) for name in self.types}
+
+    def dated(self, days_later: int | None) -> "TrainedModel":
+        """For data exported so many days after the training table. None leaves the data to show that."""
+        if days_later is None:
+            return self
+        if not isinstance(days_later, Integral):
+            raise OptionError(f"{option('days_later')} is {days_later!r}. Give a whole number of days, such as 30.")
+        return replace(self, types=moved_back(self.types, int(days_later)), recent_dates={})
 
 
 def trained_model(
@@ -116,16 +129,16 @@ def described_model(
     churn_job: bool = False,
 ) -> TrainedModel:
     medians = {name: profile.columns[name].median for name, column in types.items() if column.kind != "category"}
-    churned = outcome.positive if churn_job else _churn_by_meaning(outcome)
+    churned = outcome.positive if churn_job else churn_among([outcome.positive, outcome.negative], outcome.column)
     return TrainedModel(
         kind, outcome.column, outcome.positive, types, medians, scorer, id, promise, outcome.negative, churned, profile
     )
 
 
-def _churn_by_meaning(outcome: Outcome) -> str | None:
-    """The outcome that a churn job would take for leaving; None where it would ask."""
+def churn_among(labels: list[str], column: str) -> str | None:
+    """What a churn job would take for leaving, or None where it would ask. A lone label may be its opposite."""
     try:
-        chosen = read_outcome([outcome.positive, outcome.negative], outcome.column, None, churn_job=True)
+        chosen = read_outcome(labels, column, None, churn_job=True, both_classes=False)
     except LabelError:
         return None
-    return outcome.positive if chosen.events[0] else outcome.negative
+    return labels[int(chosen.events.argmax())] if chosen.events.any() else chosen.positive

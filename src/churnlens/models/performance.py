@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from churnlens.arrays import UNSEEN, Bools, Floats
-from churnlens.errors import LabelError
 from churnlens.evaluation import Calibration, Evaluation
 from churnlens.evaluation.intervals import Z
 from churnlens.findings import Finding
-from churnlens.models.model import THE_REST, Promise, TrainedModel
+from churnlens.models.model import THE_REST, Promise, TrainedModel, churn_among
 from churnlens.records import Record
 from churnlens.solver.design import spread_rows
-from churnlens.tables import ColumnType, RawTable, read_outcome
+from churnlens.tables import ColumnType, RawTable
 from churnlens.tables.spelling import MISSING, LevelIndex, fold
 from churnlens.wording import count, listing, percent
 
@@ -48,10 +47,11 @@ def outcomes_in(raw: RawTable, model: TrainedModel) -> Outcomes | None:
         if code >= 0:
             flags[place] = code == 0, True, (model.positive, model.negative)[code] == model.churned
         elif code == UNSEEN and fold(label) not in MISSING:
-            left = _reads_as_leaving(label, model.target) if len(labels) <= _MOST_VALUES_READ_BY_MEANING else None
+            churn = churn_among([label], model.target) if len(labels) <= _MOST_VALUES_READ_BY_MEANING else None
+            left = churn == label
             if model.negative == THE_REST:
-                flags[place] = False, True, bool(left) or model.churned == THE_REST
-            elif left is None or model.churned is None:
+                flags[place] = False, True, left or model.churned == THE_REST
+            elif churn is None or model.churned is None:
                 flags[place] = False, False, True
                 unclear.append(label[:40])
             else:
@@ -64,13 +64,6 @@ def outcomes_in(raw: RawTable, model: TrainedModel) -> Outcomes | None:
     )
     findings = (Finding("unclear_outcomes", message, model.target, "warning"),) if unclear else ()
     return Outcomes(events, known, gone, findings)
-
-
-def _reads_as_leaving(label: str, column: str) -> bool | None:
-    try:
-        return bool(read_outcome([label], column, None, churn_job=True, both_classes=False).events[0])
-    except LabelError:
-        return None
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -1,7 +1,8 @@
-"""A logistic model as one SELECT, with no subquery, that adds `probability` to a table's columns."""
+"""A logistic model as one SELECT that adds `probability` to a table's columns."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -10,7 +11,8 @@ from churnlens.arrays import Floats
 from churnlens.errors import OptionError
 from churnlens.models.model import TrainedModel
 from churnlens.models.scorer import MOST_LOG_ODDS
-from churnlens.models.sql_columns import ALIAS, level_key, number, spellings
+from churnlens.models.sql_ageing import DAYS_LATER, ageing_join
+from churnlens.models.sql_columns import ALIAS, days_since_1970, level_key, number, spellings
 from churnlens.models.sql_values import (
     Sql,
     Value,
@@ -27,13 +29,13 @@ from churnlens.models.sql_values import (
 from churnlens.regression.equation import Effect, Equation
 from churnlens.regression.factors import Levels, Number
 from churnlens.regression.terms import products
-from churnlens.tables import ColumnType
 from churnlens.wording import listing, option
 
 DIALECTS = ("postgres", "duckdb", "sqlite", "bigquery", "databricks", "mysql", "snowflake", "spark")
+_PROBABILITY = "probability"
 
 
-def to_sql(model: TrainedModel, table: str, dialect: str) -> str:
+def to_sql(model: TrainedModel, table: str, dialect: str, column: str | None) -> str:
     equation = model.scorer
     if not isinstance(equation, Equation):
         raise OptionError(
@@ -41,14 +43,33 @@ def to_sql(model: TrainedModel, table: str, dialect: str) -> str:
             "learns curves and interactions, or to linear; or score a table with `churnlens score`."
         )
     dialect = _known_dialect(dialect)
-    source = _table(table)
-    writer = _Writer(model.types, dialect)
+    source = written(_table(table), dialect)
+    writer = _Writer(model, dialect)
     # Each term is written out first, so that it gets a line of its own.
     lines = [Sql(exp.Var(this=f"\n  {written(writer.effect(effect).node, dialect)}")) for effect in equation.effects]
     log_odds = clamped(total([as_double(equation.intercept), *lines]), -MOST_LOG_ODDS, MOST_LOG_ODDS)
     probability = binary(exp.Div, 1, sql(1) + call(exp.Exp, Sql(exp.Neg(this=log_odds.node))))
-    everything = exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS, quoted=True))
-    return written(exp.select(everything, exp.alias_(probability.node, "probability")).from_(source), dialect)
+    if model.recent_dates:
+        probability = case([(binary(exp.Is, DAYS_LATER, Sql(exp.Null())), math.nan)], probability)
+        source += ageing_join(model.recent_dates, source, dialect)
+    name = _free_name(model, column)
+    everything = written(exp.Column(this=exp.Star(), table=exp.to_identifier(ALIAS, quoted=True)), dialect)
+    if dialect == "duckdb" and name == _PROBABILITY:
+        # No other dialect can leave out a column that may not be there.
+        everything += f" NOT ILIKE '{_PROBABILITY}'"
+    scores = written(exp.alias_(probability.node, name, quoted=name != _PROBABILITY), dialect)
+    return f"SELECT {everything}, {scores} FROM {source}"
+
+
+def _free_name(model: TrainedModel, wanted: str | None) -> str:
+    """For the scores' column. Of the table's own columns, only those that the model names are known."""
+    named = [*model.types, model.target, model.id, *(finding.column for finding in model.findings)]
+    taken = {name.lower() for name in named if name}
+    if wanted is None:
+        wanted = f"predicted_{_PROBABILITY}" if _PROBABILITY in taken else _PROBABILITY
+    if not wanted.strip() or wanted.lower() in taken:
+        raise OptionError(f"The scores' column cannot be named {wanted!r}. Give {option('column')} a name of its own.")
+    return wanted
 
 
 def _known_dialect(given: str) -> str:
@@ -73,7 +94,7 @@ def _table(name: str) -> exp.Table:
 
 @dataclass(frozen=True)
 class _Writer:
-    types: Mapping[str, ColumnType]
+    model: TrainedModel
     dialect: str
 
     def effect(self, effect: Effect) -> Sql:
@@ -84,8 +105,14 @@ class _Writer:
         bases = [factor.basis(self._values(factor), _positive_cube) for factor in term.numbers]
         return total([values * coefficient for values, coefficient in zip(products(bases), coefficients, strict=True)])
 
+    def _column(self, name: str) -> Sql:
+        column = self.model.types[name]
+        if column.kind != "date":
+            return number(name)
+        return days_since_1970(name, self.dialect) - (DAYS_LATER if self.model.recent_dates else column.days_back)
+
     def _values(self, factor: Number) -> Sql:
-        known = translated(factor.expression, lambda name: number(name, self.types[name], self.dialect))
+        known = translated(factor.expression, self._column)
         filled = call(exp.Coalesce, known, factor.fill)
         return filled if factor.bounds is None else clamped(filled, *factor.bounds)
 
@@ -94,7 +121,7 @@ class _Writer:
         if not categories:
             return float(table)
         factor, *others = categories
-        column, average = self.types[factor.column], len(factor.labels)
+        column, average = self.model.types[factor.column], len(factor.labels)
         key = level_key(factor.column, column)
         groups = [(text, group) for text, code in spellings(column) if (group := int(factor.lookup[code])) < average]
         *entries, otherwise = (self._looked_up(part, others) for part in table)

@@ -22,10 +22,12 @@ def _column(name: str) -> Sql:
     return Sql(exp.column(name, ALIAS, quoted=True))
 
 
-def number(name: str, column: ColumnType, dialect: str) -> Sql:
-    """A double, in days since 1970 for a date; null for a blank, an infinity or NaN."""
-    if column.kind == "date":
-        return binary(exp.Div, as_double(_seconds(_column(name), dialect)), _SECONDS_A_DAY)
+def days_since_1970(name: str, dialect: str) -> Sql:
+    return binary(exp.Div, as_double(_seconds(_column(name), dialect)), _SECONDS_A_DAY)
+
+
+def number(name: str) -> Sql:
+    """A double; null for a blank, an infinity or NaN."""
     value = as_double(_column(name))
     return case([(binary(exp.LT, call(exp.Abs, value), 1e308), value)])
 
