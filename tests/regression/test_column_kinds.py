@@ -48,3 +48,15 @@ def test_a_level_that_is_a_cluster_has_no_clustered_error():
     model = cl.logistic(table, "churn ~ a + C(store)", cluster="store")
     assert np.isfinite(model.coefficients()["std_error"].to_numpy()).tolist() == [False, True, *[False] * 39]
     assert "one_cluster_level" in codes(model)
+
+
+@pytest.mark.parametrize("levels", [125, 126, 127, 128, 256, 257])
+def test_codes_do_not_overflow_at_the_edge_of_a_narrow_integer(levels):
+    rng = np.random.default_rng(levels)
+    shops = np.arange(60 * levels) % levels
+    churn = rng.random(len(shops)) < 0.5
+    table = pl.DataFrame({"shop": [f"s{shop:03}" for shop in shops], "churn": churn})
+    model = cl.logistic(table, "churn ~ shop")
+    rates = np.bincount(shops, churn) / 60
+    assert model.predict(table) == pytest.approx(rates[shops])
+    assert model.predict({"shop": f"s{levels - 1}"}) == pytest.approx(rates[-1])

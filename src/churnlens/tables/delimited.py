@@ -93,12 +93,14 @@ def _lines(text: bytes) -> Iterator[str]:
 
 
 def _sniff(text: bytes) -> str:
-    from clevercsv import Detector, Error
-
     lines = list(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))
-    sample = "".join(lines)[:_SAMPLE_CHARACTERS].replace("\0", "")
     # Decimal commas can outnumber the semicolons between them, but they are not in the header.
     candidates = [mark for mark in _SEPARATORS if all(mark in line for line in lines)] or _SEPARATORS
+    if len(candidates) == 1:
+        return candidates[0]
+    from clevercsv import Detector, Error  # which takes a tenth of a second to load
+
+    sample = "".join(lines)[:_SAMPLE_CHARACTERS].replace("\0", "")
     with suppress(Error):
         if sample and (dialect := Detector().detect(sample, delimiters=candidates)) and dialect.delimiter:
             return dialect.delimiter

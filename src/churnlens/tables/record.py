@@ -30,7 +30,7 @@ def conform_record(record: Mapping[str, object], types: Mapping[str, ColumnType]
         if key not in record or (value := _convert(record[key], column)) is None:
             unusual[name] = column
         else:
-            arrays[name] = np.array((value,), np.int32 if column.kind == "category" else np.float64)
+            arrays[name] = np.array((value,), column.code_type if column.kind == "category" else np.float64)
     if unusual:
         arrays |= open_table({key: [value] for key, value in record.items()}).conformed(unusual).arrays()
         return {name: arrays[name] for name in types if name in arrays}

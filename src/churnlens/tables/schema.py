@@ -58,6 +58,11 @@ class ColumnType:
     def index(self) -> LevelIndex:
         return LevelIndex(self.levels)
 
+    @cached_property
+    def code_type(self) -> np.dtype[Any]:
+        """The smallest signed integer that holds a category's codes, even when shifted to count from UNSEEN."""
+        return np.min_scalar_type(UNSEEN - len(self.levels))
+
 
 @dataclass(frozen=True)
 class TypedColumn:
@@ -90,13 +95,11 @@ def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
         return (ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY) - column.days_back
     if column.kind == "text":
         raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
-    positions = values.to_physical()
-    if positions.has_nulls():
-        positions = positions.cast(pl.Int32).fill_null(BLANK)
-    codes = positions.to_numpy().astype(np.int32)
-    if codes.max(initial=BLANK) >= len(column.levels):
-        codes[codes >= len(column.levels)] = UNSEEN
-    return codes
+    positions, levels = values.to_physical(), len(column.levels)
+    if positions.has_nulls() or len(values.dtype.categories) > levels:  # type: ignore[attr-defined]
+        positions = positions.cast(pl.Int32)
+        positions = positions.set(positions >= levels, UNSEEN).fill_null(BLANK)
+    return positions.to_numpy().astype(column.code_type)
 
 
 def check_width(width: int, name: str) -> None:

@@ -20,6 +20,7 @@ from churnlens.tables.texts import FORMULA_START
 Content: TypeAlias = str | bytes | pl.DataFrame | Iterable[pl.DataFrame]
 Destination: TypeAlias = str | os.PathLike[str]
 
+_FORMULA = f"^(?:{FORMULA_START})"
 _SIGNED_NUMBER = r"^[+-][0-9]+(?:\.[0-9]+)?$"
 _STAGING = ".churnlens-unfinished-"
 
@@ -188,8 +189,10 @@ def _inert(cells: pl.Series) -> pl.Series:
     """An apostrophe in front of text that a spreadsheet would run."""
     if not isinstance(cells.dtype, pl.String | pl.Enum | pl.Categorical):
         return cells
+    if isinstance(cells.dtype, pl.Enum) and not cells.dtype.categories.str.contains(_FORMULA).any():
+        return cells
     text = cells.cast(pl.String)
-    risky = text.str.contains(f"^(?:{FORMULA_START})")
+    risky = text.str.contains(_FORMULA)
     if not risky.any():
         return text
     return ("'" + text).zip_with(risky & ~text.str.contains(_SIGNED_NUMBER), text).alias(cells.name)
