@@ -11,12 +11,17 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 # Predictors by name. Numbers are float64 with NaN for a blank, and dates likewise in days since 1970.
-# Categories are integer positions in the column's levels, or one of the two codes below.
+# Categories are integer positions in the column's levels, or one of the two codes below. They may be as narrow as
+# int8, so widen them before any arithmetic.
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
 
 # Negative, so that a lookup table with two extra entries at its end serves them without a branch.
 BLANK = -1
 UNSEEN = -2
+
+# glibc gives freed memory back to the system until it has seen one large block freed. Till then, each temporary array
+# costs more in page faults than in arithmetic.
+np.empty(30_000_000, np.uint8)
 
 
 class _Taken(Columns):

@@ -78,11 +78,17 @@ def test_large_rare_and_many_level_tables_match_statsmodels(shape):
     assert (ours.log_likelihood, *errors(ours)) == approx((theirs.llf, *theirs.bse), rel=1e-8)
 
 
-def test_a_level_that_the_starting_sample_misses_is_still_fitted():
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_flag_on_three_rows_of_a_large_table_is_fitted(hidden):
+    """Added to another column, it leaves the two collinear in any sample, though not in the table."""
     pieces, events = invented(100_000)
     flag = np.zeros(len(events))
     flag[[np.flatnonzero(events)[1], np.flatnonzero(~events)[1], np.flatnonzero(~events)[2]]] = 1
-    assert fit([*pieces, flag], events).coefficients == approx(peer([*pieces, flag], events).params, rel=1e-8)
+    pieces = [*pieces, flag + hidden * pieces[0]]
+    expected = peer(pieces, events).params
+    found = fit([*pieces, 2 * pieces[1] - pieces[2]], events)
+    assert found.free.tolist() == [True] * len(expected) + [False]
+    assert found.coefficients[:-1] == approx(expected, rel=1e-8)
 
 
 def separated(kind, rows):
@@ -155,11 +161,13 @@ def test_near_collinear_columns_converge_and_exactly_collinear_ones_are_dropped(
     assert fit([a, b, 3 * a - b + 7, np.full(len(a), 5.0), c], events).free.tolist() == [1, 1, 1, 0, 0, 1]
 
 
-@pytest.mark.parametrize("pure", [False, True])
+@pytest.mark.parametrize("pure", [0, 3, 25, 5000])
 def test_a_rough_fit_is_within_a_hundredth_of_a_standard_error(pure):
+    """`pure` rows make a level in which nobody leaves."""
     rng = np.random.default_rng(0)
-    x, level = rng.normal(size=150_000), rng.integers(0, 30, 150_000)
-    events = (rng.random(150_000) < 1 / (1 + np.exp(1 - x))) & ~(pure & (level == 7))
+    x, level = rng.normal(size=150_000), rng.integers(0, 29, 150_000)
+    level[rng.choice(150_000, pure or 40, replace=False)] = 29
+    events = (rng.random(150_000) < 1 / (1 + np.exp(1 - x))) & ~((level == 29) & (pure > 0))
     design = Design.build([x, Dummies(level, 29)], events)
     fits = [maximum_likelihood(design, rough=rough) for rough in (False, True)]
     assert {fit.status for fit in fits} == {"separated" if pure else "converged"}

@@ -131,10 +131,9 @@ class Regression:
             return self
         rows = spread_rows(len(self.sample), most_rows)
         design = self.design.thinned(np.bincount(rows, minlength=len(self.sample)).astype(float))
-        value, _, information = design.sweep(self.fit.point, True)
-        assert information is not None
-        free = independent_columns(information, self.fit.free)
-        fit = replace(self.fit, free=free, log_likelihood=value, information=information)
+        there = design.sweep(self.fit.point, True)
+        free = independent_columns(there.information, self.fit.free)
+        fit = replace(self.fit, free=free, log_likelihood=there.value, information=there.information)
         return replace(self, sample=self.sample.take(rows), design=design, fit=fit)
 
 

@@ -1,4 +1,7 @@
-"""One block of rows and the sums over it. All vectors and matrices here are over cells (see `layout`)."""
+"""One block of rows and the sums over it. All vectors and matrices here are over cells (see `layout`).
+
+Sums over rows use `np.dot`, because `@` keeps the interpreter's lock when its result is small.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +16,7 @@ from churnlens.arrays import Bools, Floats, Ints
 from churnlens.solver.layout import Dummies, Layout, Piece
 
 _LOGIT_LIMIT = 200.0
+_FEW_ROWS = 10
 
 
 class RowFit(NamedTuple):
@@ -104,7 +108,7 @@ class Block:
 
     def sums(self, values: Floats) -> Floats:
         """X' v, for one value per row or a (rows, m) matrix of them."""
-        numeric = self.dense @ values
+        numeric = np.dot(self.dense, values)
         return np.concatenate([numeric, self.members_transposed @ values]) if self.codes.size else numeric
 
     def gram(self, weights: Floats) -> Floats:
@@ -113,7 +117,7 @@ class Block:
         roots = np.sqrt(weights)
         scaled = self.dense * roots
         gram = np.zeros((self.layout.cells, self.layout.cells))
-        gram[:size, :size] = scaled @ scaled.T
+        gram[:size, :size] = np.dot(scaled, scaled.T)
         if not self.codes.size:
             return gram
         scaled *= roots
@@ -138,15 +142,13 @@ class Block:
 
     def _count_levels(self, gram: Floats, weights: Floats) -> None:
         """Fills in the levels-by-levels part, given the intercept's column."""
-        size, starts = len(self.dense), self.layout.bundle_starts
+        size = len(self.dense)
         levels = gram[size:, size:]
+        if len(self.layout.bundles) > 1:
+            for a, b in combinations(np.add(self.codes.T, size, dtype=np.intp, order="C"), 2):
+                np.add.at(gram.ravel(), a * len(gram) + b, weights)
+            levels += levels.T
         np.fill_diagonal(levels, gram[size:, 0])
-        own = np.subtract(self.codes.T, np.array(starts[:-1])[:, None], order="C")
-        for a, b in combinations(range(len(own)), 2):
-            height, width = starts[a + 1] - starts[a], starts[b + 1] - starts[b]
-            counts = np.bincount(own[a] * width + own[b], weights, height * width).reshape(height, width)
-            levels[starts[a] : starts[a + 1], starts[b] : starts[b + 1]] = counts
-            levels[starts[b] : starts[b + 1], starts[a] : starts[a + 1]] = counts.T
 
     def quadratic(self, matrix: Floats) -> Floats:
         """x' M x for each row x, with M symmetric."""
@@ -158,9 +160,19 @@ class Block:
         result = np.einsum("ij,ij->j", half, self.dense)
         levels = matrix[size:, size:]
         result += self.members @ levels.diagonal()
-        for a, b in combinations(self.codes.T, 2):
-            result += 2 * levels[a, b]
+        doubled = 2 * levels
+        for a, b in combinations(np.ascontiguousarray(self.codes.T), 2):
+            result += doubled.take(a * len(levels) + b)  # far quicker than indexing by a pair
         return result
+
+    def rare_rows(self) -> Bools:
+        """Those of a joint level that few rows here have, or where a nearly constant number is not at its constant."""
+        rare = self.dense[1:][self.layout.unmeasured].any(axis=0)
+        if self.codes.size:
+            counts = self.members_transposed @ np.ones(len(self))
+            if (few := (counts > 0) & (counts <= _FEW_ROWS)).any():
+                rare |= self.members @ few.astype(float) > 0
+        return rare
 
 
 @lru_cache(maxsize=8)

@@ -31,6 +31,12 @@ class Sweep(NamedTuple):
     gradient: Floats
     curvature: Floats | None  # minus the Hessian, if it was asked for
 
+    @property
+    def information(self) -> Floats:
+        """The curvature, for a caller that asked for it."""
+        assert self.curvature is not None
+        return self.curvature
+
 
 class Totals(NamedTuple):
     rows: int
@@ -189,17 +195,20 @@ class Design(Sweeper):
         """A copy of the rows whose factor is above 0, their weights multiplied by it."""
         return self._joined(self.each(lambda block, rows: _thin(block, factors[rows].astype(float))))
 
-    def _joined(self, parts: Iterable[_Thinned]) -> "Design":
-        dense, codes, signs, weights, offsets = zip(*parts, strict=True)
+    def _joined(self, thinned: Iterable[_Thinned]) -> "Design":
+        dense, codes, signs, weights, offsets = zip(*thinned, strict=True)
         whole = np.hstack(dense), *map(np.concatenate, (codes, signs, weights, offsets))
         ranges = row_ranges(len(whole[1]), self.layout.block_rows)
-        blocks = [Block.of(self.layout, whole[0][:, part], *(array[part] for array in whole[1:])) for part in ranges]
+        parts = ((np.ascontiguousarray(whole[0][:, rows]), *(array[rows] for array in whole[1:])) for rows in ranges)
+        blocks = [Block.of(self.layout, *part) for part in parts]
         return Design(self.layout, blocks)
 
 
 def _every(strides: tuple[int, int], block: Block) -> Floats:
-    classes = np.flatnonzero(block.signs < 0), np.flatnonzero(block.signs > 0)
-    factors = np.zeros(len(block))
+    """Factors for each class's every n-th row, and for all rare rows, without which a sample would lack columns."""
+    rare = block.rare_rows()
+    classes = np.flatnonzero((block.signs < 0) & ~rare), np.flatnonzero((block.signs > 0) & ~rare)
+    factors = rare.astype(float)
     for rows, stride in zip(classes, strides, strict=True):
         factors[rows[::stride]] = len(rows) / max(len(rows[::stride]), 1)
     return factors

@@ -28,8 +28,7 @@ class ElasticNet:
         self._rows, self._mix = rows, mix
         self._point = null_point(rows)
         self._here = rows.sweep(self._point, True)
-        assert self._here.curvature is not None
-        gram = self._gram = self._here.curvature
+        gram = self._gram = self._here.information
         squares = gram.diagonal() / gram[0, 0]
         variances = squares - (gram[0] / gram[0, 0]) ** 2
         varies = variances > 1e-12 * squares
@@ -51,9 +50,8 @@ class ElasticNet:
         grid = self.strengths(8)
         list(self.path(grid[grid > strength], 1e-4))
         (point,) = self.path([strength], 1e-17)
-        value, _, information = self._rows.sweep(point, True)
-        assert information is not None
-        return Fit(self._rows.layout, point, self._free, value, information, "converged")
+        there = self._rows.sweep(point, True)
+        return Fit(self._rows.layout, point, self._free, there.value, there.information, "converged")
 
     def _descend(self, strength: float, tolerance: float) -> Floats:
         size = strength * self._rows.totals.weight

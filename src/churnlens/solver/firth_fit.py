@@ -6,14 +6,13 @@ It maximises L + ln det(X'WX) / 2, whose gradient is X'(y - p + h (1/2 - p)) wit
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
 from churnlens.arrays import Bools, Floats
 from churnlens.solver.block import Block
-from churnlens.solver.design import Sums, Sweep, Sweeper
-from churnlens.solver.likelihood import ROUGH, Fit, null_point, rough_peak, starting_sample
-from churnlens.solver.linear_algebra import cholesky, inverse, submatrix
-from churnlens.solver.newton import maximise
+from churnlens.solver.design import Design, Sums, Sweep, Sweeper
+from churnlens.solver.likelihood import Fit, null_point, rough_peak, starting_sample
+from churnlens.solver.linear_algebra import cholesky, independent_columns, inverse, submatrix
+from churnlens.solver.newton import Peak, maximise
 from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
 
@@ -21,27 +20,37 @@ from churnlens.threads import single_blas_thread
 # they converge slowly; in large ones the last step, which is taken without a sweep, all but lands on the peak.
 _PRECISION = 1e-21
 _LOOSEST = 1e-8
+# The decrement, per row's weight, within a hundredth of a standard error of the peak.
+_NEAR = 1e-4
 # A row of less leverage adds nothing worth having to the approximate curvature.
 _NEGLIGIBLE = 1e-3
 
 
 def firth_sweep(rows: Sweeper, columns: Bools, point: Floats, curvature: bool) -> Sweep:
     """The penalised likelihood, with the penalty over `columns`. Its curvature is the approximation X'(1 + h)WX."""
-    value, gradient, information = rows.sweep(point, True)
-    assert information is not None
+    likelihood = rows.sweep(point, True)
+    return _added(likelihood, _penalty_sweep(rows, likelihood.information, columns, point, curvature))
+
+
+def _penalty_sweep(rows: Sweeper, information: Floats, columns: Bools, point: Floats, curvature: bool) -> Sweep:
     layout = rows.layout
     covariance = layout.matrix_to_cells(inverse(information, columns))
     pull, *extra = rows.summed(partial(_leverage_sums, layout.to_cells @ point, covariance, curvature))
-    matrix = information + layout.matrix_from_cells(extra[0]) if curvature else None
-    return Sweep(value + _penalty(information, columns), gradient + layout.from_cells @ pull, matrix)
+    matrix = layout.matrix_from_cells(extra[0]) if curvature else None
+    return Sweep(_penalty(information, columns), layout.from_cells @ pull, matrix)
+
+
+def _added(likelihood: Sweep, penalty: Sweep) -> Sweep:
+    matrix = None if penalty.curvature is None else likelihood.information + penalty.curvature
+    return Sweep(likelihood.value + penalty.value, likelihood.gradient + penalty.gradient, matrix)
 
 
 def _leverage_sums(cells: Floats, covariance: Floats, curvature: bool, block: Block) -> Sums:
     logits = block.logits(cells)
-    probabilities = expit(logits)
-    variances = probabilities * expit(-logits)
+    odds = np.exp(-np.abs(logits))  # of the less likely outcome, so that nothing overflows
+    variances = odds / (1 + odds) ** 2
     leverages = block.weighted(variances) * np.maximum(block.quadratic(covariance), 0)
-    pull = block.sums(leverages * (0.5 - probabilities))
+    pull = block.sums(leverages * np.tanh(logits / 2)) / -2
     if not curvature:
         return (pull,)
     heavy = np.flatnonzero(leverages > _NEGLIGIBLE)
@@ -51,41 +60,63 @@ def _leverage_sums(cells: Floats, covariance: Floats, curvature: bool, block: Bl
 
 
 def firth(rows: Sweeper, columns: Bools, *, rough: bool = False) -> Fit:
-    """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones."""
+    """Firth's fit on independent `columns`. Its log-likelihood and information are the unpenalised ones.
+
+    A `rough` fit of a large table has coefficients good for predicting, and only estimates of the rest.
+    """
     with single_blas_thread():
+        start, near = _approach(rows, columns)
+        if rough and near and near.status == "converged":
+            return Fit(rows.layout, near.point, columns, np.nan, near.curvature, near.status)
+
         # Every sweep needs the information anyway, so borrowing a curvature would save next to nothing.
         def objective(point: Floats, _: bool) -> Sweep:
             return firth_sweep(rows, columns, point, True)
 
         tolerance = min(_PRECISION * rows.totals.weight**2, _LOOSEST)
-        tolerance = ROUGH * rows.totals.weight / rows.totals.rows if rough else tolerance
-        peak = maximise(objective, _start(rows, columns), columns, tolerance, exact=False, overstated=True)
-        # The approximate curvature is near enough to a large table's information.
-        value, _, information = rows.sweep(peak.point, not rough)
-    information = peak.curvature if information is None else information
-    return Fit(rows.layout, peak.point, columns, value, information, peak.status)
+        peak = maximise(objective, near.point if near else start, columns, tolerance, exact=False, overstated=True)
+        there = rows.sweep(peak.point, True)
+    return Fit(rows.layout, peak.point, columns, there.value, there.information, peak.status)
 
 
-def _start(rows: Sweeper, columns: Bools) -> Floats:
-    """For a large table, a sample's fit with each pure level moved to where it expects half an exception.
+def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
+    """A start and, if a sample has every column, the peak of the whole likelihood with that sample's penalty.
 
-    Newton's method would take a sweep for every factor of e on the way there.
+    The penalty's pull is a sum of leverages, whose total is the same in any sample.
     """
     sample = starting_sample(rows)
     if sample is None:
-        return null_point(rows)
-    point = rough_peak(rows, sample, columns).point
+        return null_point(rows), None
+    steadied = rough_peak(rows, sample, columns).point
     directions = one_sided_directions(rows, columns)
+    gram = sample.sweep(null_point(rows), True).information
+    if not isinstance(sample, Design) or not independent_columns(gram, columns)[columns].all():
+        return _jumped(rows, steadied, directions), None
+
+    def objective(point: Floats, curvature: bool) -> Sweep:
+        penalty = _penalty_sweep(sample, sample.sweep(point, True).information, columns, point, curvature)
+        return _added(rows.sweep(point, curvature), penalty)
+
+    start = _jumped(sample, steadied, directions)
+    borrowed = firth_sweep(sample, columns, start, True).curvature
+    tolerance = _NEAR * rows.totals.weight / rows.totals.rows
+    return start, maximise(objective, start, columns, tolerance, curvature=borrowed, exact=False)
+
+
+def _jumped(rows: Sweeper, point: Floats, directions: Floats) -> Floats:
+    """The point with each pure level moved to where it expects half an exception.
+
+    Newton's method would take a sweep for every factor of e on the way there.
+    """
     if not len(directions):
         return point
-    value, gradient, information = rows.sweep(point, True)
-    assert information is not None
-    pulls, spreads = directions @ gradient, np.einsum("ij,ij->i", directions @ information, directions)
+    here = rows.sweep(point, True)
+    pulls, spreads = directions @ here.gradient, np.einsum("ij,ij->i", directions @ here.information, directions)
     units = spreads / np.maximum(pulls, 1e-300)  # the column's typical value in the rows that it moves
     if not (units > 0).all():
         return point
     jumped = point + np.log(np.maximum(2 * pulls / units, 1)) / np.maximum(units, 1) @ directions
-    return jumped if rows.sweep(jumped, False).value > value else point
+    return jumped if rows.sweep(jumped, False).value > here.value else point
 
 
 def firth_overall_statistic(rows: Sweeper, fit: Fit) -> float:
@@ -93,9 +124,10 @@ def firth_overall_statistic(rows: Sweeper, fit: Fit) -> float:
     half = fit.free.sum() / 2
     null = np.zeros_like(fit.point)
     null[0] = np.log((rows.totals.event_weight + half) / (rows.totals.weight - rows.totals.event_weight + half))
-    value, _, information = rows.sweep(null, True)
-    assert information is not None
-    gain = fit.log_likelihood + _penalty(fit.information, fit.free) - value - _penalty(information, fit.free)
+    there = rows.sweep(null, True)
+    gain = (
+        fit.log_likelihood - there.value + _penalty(fit.information, fit.free) - _penalty(there.information, fit.free)
+    )
     return max(2 * gain, 0.0)
 
 

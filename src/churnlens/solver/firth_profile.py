@@ -52,13 +52,12 @@ class _Condensed(Sweeper):
         chances = loose * np.minimum(_ROWS_PER_DIRECTION * leverages + _EXACT_ROWS / loose.sum(), 1)
         kept = np.random.default_rng(0).random(len(chances)) < chances
         self.loose = design.thinned(kept / np.where(kept, chances, 1))
-        self._rest = design.reweighted(weights * ~loose).sweep(fit.point, True).curvature
+        self._rest = design.reweighted(weights * ~loose).sweep(fit.point, True).information
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
         return self.loose.summed(work)
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
-        assert self._rest is not None
         value, gradient, matrix = self.loose.sweep(point, curvature)
         pull = self._rest @ (point - self._centre)
         matrix = None if matrix is None else matrix + self._rest

@@ -17,8 +17,8 @@ from scipy import sparse
 
 from churnlens.arrays import Bools, Floats, Ints
 
-_CACHE_VALUES = 2**19
-_BLOCK_ROWS = (4096, 32768)
+_CACHE_VALUES = 2**20
+_BLOCK_ROWS = (4096, 65536)
 
 
 class Dummies(NamedTuple):

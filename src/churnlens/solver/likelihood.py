@@ -6,9 +6,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from churnlens.arrays import Bools, Floats
-from churnlens.solver.design import Sweep, Sweeper
+from churnlens.solver.block import Block
+from churnlens.solver.design import Sums, Sweep, Sweeper
 from churnlens.solver.layout import Layout
-from churnlens.solver.linear_algebra import independent_columns, inverse
+from churnlens.solver.linear_algebra import INDEPENDENT, independent_columns, inverse, solve, submatrix
 from churnlens.solver.newton import Objective, Peak, Status, maximise
 from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
@@ -16,7 +17,7 @@ from churnlens.threads import single_blas_thread
 # The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
 PRECISION = 1e-23
 # The decrement, per row's weight, that will do for predictions: the last step lands within 0.01 of a standard error.
-ROUGH = 1e-2
+_ROUGH = 1e-2
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,10 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
         among = np.ones(len(start), bool) if among is None else among
         sample = starting_sample(rows)
         first = (sample or rows).sweep(start, True)
-        assert first.curvature is not None
-        gram = first.curvature
+        gram = first.information
         free = independent_columns(gram, among)
-        if sample and not free[among].all():  # what the sample lacks, the whole table may have
-            gram = rows.sweep(start, True).curvature  # type: ignore[assignment]
+        if sample and not _collinear_throughout(rows, gram, free, among & ~free):
+            gram = rows.sweep(start, True).information
             free = independent_columns(gram, among)
 
         if len(directions := one_sided_directions(rows, free)):
@@ -104,7 +104,7 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             rows.sweep,
             start,
             free,
-            ROUGH * unit if rough else PRECISION * rows.slack * rows.totals.weight,
+            _ROUGH * unit if rough else PRECISION * rows.slack * rows.totals.weight,
             curvature=borrowed,
             exact=not rough,
             first=None if sample else first,
@@ -112,6 +112,25 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
         )
     direction = peak.step if peak.status == "separated" else None
     return Fit(rows.layout, peak.point, free, peak.value, peak.curvature, peak.status, direction)
+
+
+def _collinear_throughout(rows: Sweeper, gram: Floats, free: Bools, spare: Bools) -> bool:
+    """Whether the `spare` columns follow from the `free` ones in the whole table, as they do in a sample's `gram`.
+
+    A random mixture of those relations holds in every row only if each of them does.
+    """
+    if not spare.any():
+        return True
+    sizes = gram.diagonal()[spare]
+    mixture = np.zeros(len(free))
+    mixture[spare] = np.random.default_rng(0).uniform(1, 2, len(sizes)) / np.sqrt(np.where(sizes > 0, sizes, 1))
+    mixture[free] = -solve(submatrix(gram, free), gram[free] @ mixture)
+    (left_over,) = rows.summed(partial(_squares, rows.layout.to_cells @ mixture))
+    return bool(left_over <= INDEPENDENT)
+
+
+def _squares(cells: Floats, block: Block) -> Sums:
+    return (block.weighted(block.times(cells) ** 2).sum(),)
 
 
 def _runs_away(layout: Layout, gram: Floats, unit: float, step: Floats, decrement: float) -> bool:

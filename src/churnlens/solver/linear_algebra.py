@@ -7,7 +7,7 @@ from churnlens.arrays import Bools, Floats
 from churnlens.errors import DataError
 
 # The share of a column's variation that earlier columns must leave unexplained for it to count as new.
-_INDEPENDENT = 1e-11
+INDEPENDENT = 1e-11
 
 
 def cholesky(matrix: Floats) -> Floats:
@@ -40,7 +40,7 @@ def inverse(matrix: Floats, free: Bools) -> Floats:
 
 
 def independent_columns(
-    gram: Floats, among: Bools | None = None, tolerance: float = _INDEPENDENT, sizes: Floats | None = None
+    gram: Floats, among: Bools | None = None, tolerance: float = INDEPENDENT, sizes: Floats | None = None
 ) -> Bools:
     """Which columns add something to those before them. Of a collinear set the last is left out, as in R.
 

@@ -24,6 +24,8 @@ _IDLE_STEPS, _IDLE_DECREMENT = 8, 1e-7
 _SECANTS = 4
 # A borrowed curvature is kept for as long as each step cuts the decrement to this share.
 _GOOD_PROGRESS = 0.1
+# A Hessian taken a step too soon must be taken again, which costs more than a step too many.
+_CAUTION = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +83,7 @@ def maximise(
         settled = decrement <= tolerance and not (creeping and runs_away)
         if (settled or at_rounding_floor) and (fresh or not exact):
             return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
-        about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance
+        about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance / _CAUTION
         wants_curvature = progress > _GOOD_PROGRESS or (exact and about_to_finish)
         moved = advance(objective, point, here.value, step, decrement, wants_curvature)
         if moved is None and fresh:

@@ -59,7 +59,7 @@ def added_columns(
         _, residuals, variances = block.row_fit(cells)
         columns = extra(rows)
         weighted = columns * variances
-        return columns @ residuals, weighted @ columns.T, block.sums(weighted.T), block.sums(residuals)
+        return np.dot(columns, residuals), np.dot(weighted, columns.T), block.sums(weighted.T), block.sums(residuals)
 
     score, own, across, gradient = add_up(design.each(sums))
     from_cells = design.layout.from_cells

@@ -39,13 +39,12 @@ def shrunken_fit(rows: Sweeper, ridges: Ridges, start: Floats) -> tuple[Fit, Flo
     point, here = start, rows.sweep(start, True)
     free = np.ones(len(start), bool)
     for _ in range(_MOST_STEPS):
-        assert here.curvature is not None
         for _ in range(_UPDATES_PER_STEP):
             penalty = ridges.matrix()
-            covariance = inverse(here.curvature + penalty, free)
+            covariance = inverse(here.information + penalty, free)
             ridges = _updated(ridges, point + covariance @ (here.gradient - penalty @ point), covariance)
         penalty = ridges.matrix()
-        information, gradient = here.curvature + penalty, here.gradient - penalty @ point
+        information, gradient = here.information + penalty, here.gradient - penalty @ point
         step = solve(information, gradient)
         if gradient @ step < _SETTLED * rows.totals.weight / rows.totals.rows:
             point = point + step
