@@ -36,8 +36,8 @@ def coefficient_table(regression: Regression, level: float = 0.95, interval: Int
     limits = np.array([estimates - reach * errors, estimates + reach * errors])
     profiled = _profiled(regression, interval)
     contrasts = fit.layout.coefficients(np.eye(len(estimates))) if len(profiled) else np.empty(0)
-    with single_blas_thread():
-        for j in profiled:
+    for j in profiled:
+        with single_blas_thread():
             profile, shift = regression.profile[0], regression.shift * (j == 0)
             limits[:, j] = np.add(profile.limits(contrasts[j], reach), shift)
             if regression.separated and not shift:
@@ -56,7 +56,8 @@ def coefficient_table(regression: Regression, level: float = 0.95, interval: Int
     }
     if regression.method != "maximum likelihood" or regression.errors != "model" or regression.selection:
         table["basis"] = [basis(regression, bool(regression.separated) and j in profiled) for j in range(len(z))]
-    return pl.DataFrame(table) if fit.free.all() else pl.DataFrame(table).filter(fit.free)
+    frame = pl.DataFrame([pl.Series(name, values) for name, values in table.items()])
+    return frame if fit.free.all() else frame.filter(fit.free)
 
 
 def basis(regression: Regression, by_likelihood: bool = False) -> str:

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from churnlens.errors import FormulaError, LimitError
-from churnlens.regression.formula_factors import CALLS, FactorSpec, read_factor
+from churnlens.regression.formula_factors import CALLS, PLACEHOLDER, FactorSpec, read_factor
 from churnlens.regression.terms import MOST_DESIGN_COLUMNS
 from churnlens.tables import RawTable
 
@@ -16,6 +17,7 @@ MOST_CHARACTERS = 50_000
 TermSpec = tuple[FactorSpec, ...]
 
 _EXAMPLE = "such as Churn ~ tenure + C(plan) + spline(age)"
+_WORD = re.compile(r"[^\W\d]\w*")
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -24,7 +26,7 @@ class Formula:
     target: str | None
     terms: tuple[TermSpec, ...]  # main effects first, and otherwise as written
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for term in self.terms for factor in term for name in factor.columns))
 
@@ -44,13 +46,14 @@ def parse_formula(text: str, table: RawTable, everything: Callable[[str | None],
         raise FormulaError(f"The formula must be text, {_EXAMPLE}, not {type(text).__name__}.")
     if len(text) > MOST_CHARACTERS:
         raise LimitError(f"The formula has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. Use a dot.")
-    names: list[str] = []
-    left, tilde, right = _with_placeholders(text, table, names).rpartition("~")
-    if (tilde and left.strip() and not re.fullmatch(r"\s*_\d+\s*", left)) or not right.strip():
+    places: dict[str, int] = {}
+    left, tilde, right = _with_placeholders(text, table, places).rpartition("~")
+    if (tilde and left.strip() and not PLACEHOLDER.fullmatch(left.strip())) or not right.strip():
         raise FormulaError(f"The formula {text!r} needs one column, then ~, then the predictors, {_EXAMPLE}.")
-    target = names[int(left.strip()[1:])] if left.strip() else None
-    dot = [_placeholder(name, names) for name in everything(target)] if "\0" in right else []
+    target = list(places)[int(left.strip()[1:])] if left.strip() else None
+    dot = [_placeholder(name, places) for name in everything(target)] if "\0" in right else []
 
+    names = list(places)
     factors: dict[str, FactorSpec] = {}
     terms = []
     for codes in _terms(right, dot, text):
@@ -64,22 +67,18 @@ def parse_formula(text: str, table: RawTable, everything: Callable[[str | None],
     return formula
 
 
-def _placeholder(name: str, names: list[str]) -> str:
-    if name not in names:
-        names.append(name)
-    return f"_{names.index(name)}"
+def _placeholder(name: str, places: dict[str, int]) -> str:
+    return f"_{places.setdefault(name, len(places))}"
 
 
-def _with_placeholders(text: str, table: RawTable, names: list[str]) -> str:
+def _with_placeholders(text: str, table: RawTable, places: dict[str, int]) -> str:
     """The text with each column as _0, _1, ... and the dot as a NUL, so that any header works, quoted or not."""
     text = unicodedata.normalize("NFC", text.replace("\0", " "))
     squeezed = "".join(text.casefold().split())
     awkward = [
         r"\s+".join(map(re.escape, name.split()))
         for name in sorted(table.columns, key=len, reverse=True)
-        if "".join(name.casefold().split()) in squeezed
-        and re.search(r"[^\W\d]|[^\x00-\x7f]", name)
-        and not re.fullmatch(r"[^\W\d]\w*", name)
+        if _is_awkward(name) and "".join(name.casefold().split()) in squeezed
     ]
     tokens = (
         r"`(?P<quoted>[^`]+)`"
@@ -94,9 +93,14 @@ def _with_placeholders(text: str, table: RawTable, names: list[str]) -> str:
             raise FormulaError(f"The formula calls {word}(), which is not known. Use one of: {', '.join(CALLS)}.")
         if kind == "dot":
             return "\0"
-        return word if kind == "literal" else _placeholder(table.find(word), names)
+        return word if kind == "literal" else _placeholder(table.find(word), places)
 
     return re.sub(tokens, swap, text, flags=re.IGNORECASE).replace("^", "**")
+
+
+def _is_awkward(header: str) -> bool:
+    """Whether it is more than a plain word, yet not so much like a number or an operator as to need backticks."""
+    return not _WORD.fullmatch(header) and bool(re.search(r"[^\W\d]|[^\x00-\x7f]", header))
 
 
 def _terms(right: str, dot: Sequence[str], text: str) -> list[list[str]]:
@@ -105,7 +109,7 @@ def _terms(right: str, dot: Sequence[str], text: str) -> list[list[str]]:
     for adding, summand in _summands(right):
         if summand == ("0" if adding else "1"):
             raise _no_intercept(text)
-        if summand == "\0" or re.fullmatch(r"_\d+", summand):
+        if summand == "\0" or PLACEHOLDER.fullmatch(summand):
             found = [[code] for code in (dot if summand == "\0" else [summand])]
         else:
             found = _expand(summand.replace("\0", f"({' + '.join(dot) or 1})"), text)

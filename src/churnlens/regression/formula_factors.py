@@ -4,13 +4,15 @@ import ast
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from churnlens.errors import FormulaError
 from churnlens.regression.expressions import FUNCTIONS, Apply, Column, Expression, columns_of
 
 CALLS = ("C", "I", "poly", "spline", *FUNCTIONS)
+PLACEHOLDER = re.compile(r"_\d+")
 
 _MOST_DEGREES = 10
 _MOST_KNOTS = 20
@@ -36,8 +38,7 @@ _USAGE = {
 _ARITHMETIC = f"A term may use columns, numbers, + - * / **, comparisons and {', '.join(FUNCTIONS)}."
 
 
-@dataclass(frozen=True)
-class FactorSpec:
+class FactorSpec(Struct, frozen=True):
     label: str
     expression: Expression
     shape: Literal["plain", "category", "poly", "spline"] = "plain"
@@ -56,6 +57,8 @@ class FactorSpec:
 
 def read_factor(code: str, names: Sequence[str]) -> FactorSpec:
     """`code` names the columns _0, _1, ... after their places in `names`."""
+    if PLACEHOLDER.fullmatch(code):
+        return FactorSpec.of(names[int(code[1:])])
     label = re.sub(r"""('[^']*'|"[^"]*")|\b_(\d+)\b""", lambda match: match[1] or names[int(match[2])], code)
     call = _call_name(code)
     try:
@@ -105,7 +108,7 @@ def _expression(node: ast.expr, names: Sequence[str], depth: int = 0) -> Express
     match node:
         case _ if depth > _MOST_NESTING:
             raise ValueError
-        case ast.Name(name) if re.fullmatch(r"_\d+", name):
+        case ast.Name(name) if PLACEHOLDER.fullmatch(name):
             return Column(names[int(name[1:])])
         case ast.Constant(int() | float() as value):
             return _finite(value)

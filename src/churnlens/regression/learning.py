@@ -1,5 +1,6 @@
 """From a formula's terms and the training rows to an encoding: levels, knots, and what stands in for a blank."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -121,9 +122,10 @@ def _baseline_place(column: str, labels: Sequence[str], wanted: str, lenient: bo
 
 def _learn_number(spec: FactorSpec, sample: Sample) -> Number:
     if spec.shape == "plain" and isinstance(spec.expression, Column):
-        some = compute(spec.expression, take(sample.columns, spread_rows(len(sample), _ROWS_FOR_A_MEDIAN)))
-        some = some if np.isfinite(some).any() else finite_values(spec, sample)
-        return Number(spec.label, spec.expression, median(some))
+        name, rows = spec.expression.name, spread_rows(len(sample), _ROWS_FOR_A_MEDIAN)
+        some = sample.columns[name] if len(rows) == len(sample) else take(sample.columns, rows)[name]
+        all_blank = math.isnan(some[0]) and np.isnan(some).all()
+        return Number(spec.label, spec.expression, median(sample.columns[name] if all_blank else some))
     values = finite_values(spec, sample)
     known = ~np.isnan(values)
     return shaped_number(spec, values[known], None if sample.weights is None else sample.weights[known])
@@ -157,8 +159,12 @@ def finite_values(spec: FactorSpec, sample: Sample) -> Floats:
 
 def median(values: Floats) -> float:
     """Of the values that are not blank; 0 if there are none."""
-    known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
-    return float(known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2) if len(known) else 0.0
+    known = len(values) - np.count_nonzero(np.isnan(values))
+    if not known:
+        return 0.0
+    middle = known // 2
+    parted = np.partition(values, middle)  # blanks go last
+    return float(parted[middle] if known % 2 else parted[:middle].max() / 2 + parted[middle] / 2)
 
 
 def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 import numpy as np
 
@@ -105,10 +107,11 @@ def _remedy(sample: Sample) -> str:
 
 def complete_rows(table: Table, outcome: Outcome) -> tuple[Bools, dict[str, int]]:
     """The rows with no blank, and the number of blanks in each column that has any."""
-    complete = outcome.known.copy()
-    blanks = {series.name: series.null_count() for series in table.frame if series.null_count()}
-    for name in blanks:
-        complete &= table.frame[name].is_not_null().to_numpy()
+    gappy = [values for values in table.frame.get_columns() if values.has_nulls()]
+    blanks = {values.name: values.null_count() for values in gappy}
+    complete = outcome.known
+    if gappy:
+        complete = complete & reduce(and_, (values.is_not_null() for values in gappy)).to_numpy()
     if not outcome.known.all():
         blanks[outcome.column] = int(np.count_nonzero(~outcome.known))
     return complete, blanks

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from churnlens.arrays import Bools, Columns, Floats, Ints, take
+from churnlens.arrays import BLANK, Bools, Columns, Floats, Ints, take
 from churnlens.regression.terms import Encoding
 from churnlens.solver import Design
 from churnlens.tables import ColumnType
@@ -73,9 +73,15 @@ class Sample:
 
     def level_counts(self, column: str, of: Bools | None = None) -> Floats:
         """Customers at each of a category's levels and, last, with a blank. `of` picks some of the rows."""
-        weights = self.weights if of is None else of if self.weights is None else self.weights * of
-        shifted = np.add(self.columns[column], 1, dtype=np.intp)
-        return np.roll(np.bincount(shifted, weights, len(self.types[column].levels) + 1), -1).astype(float)
+        codes, size = self.columns[column], len(self.types[column].levels)
+        if self.weights is None:  # sorting is several times quicker than bincount, and lets other threads run
+            ordered = (codes if of is None else codes.compress(of)).astype(np.int32)
+            ordered.sort()
+            counts = np.diff(ordered.searchsorted(np.arange(BLANK, size + 1, dtype=np.int32))).astype(float)
+        else:
+            weights = self.weights if of is None else self.weights * of
+            counts = np.bincount(np.subtract(codes, BLANK, dtype=np.intp), weights, size + 1)
+        return np.append(counts[1:], counts[0])
 
     def design(self, encoding: Encoding, offset: Floats | None = None) -> Design:
         return Design.build(lambda rows: encoding.pieces(take(self.columns, rows)), self.events, self.weights, offset)

@@ -52,6 +52,8 @@ class Term(Struct, frozen=True, dict=True):
 
     @property
     def names(self) -> list[str]:
+        if len(self.factors) == 1:
+            return self.factors[0].names
         slowest_first = sorted(range(len(self.factors)), key=lambda i: isinstance(self.factors[i], Levels))[::-1]
         choices = product(*([(i, name) for name in self.factors[i].names] for i in slowest_first))
         return [":".join(name for _, name in sorted(choice)) for choice in choices]

@@ -38,52 +38,59 @@ def glimpse(values: pl.Series, size: int = 64) -> pl.Series:
     return values[pl.Series(np.arange(0, len(values), len(values) // size | 1, dtype=np.uint32))]
 
 
-def encode(values: pl.Series, likely: Sequence[str] = ()) -> Encoded | None:
-    """None if there are too many distinct values. If `likely` holds them all, one pass is enough."""
-    if isinstance(values.dtype, pl.Enum | pl.Categorical):
-        return _encode_codes(values)
-    if values.dtype != pl.String:
-        values = values.fill_nan(None) if values.dtype.is_float() else values
-        distinct = values.unique().drop_nulls()
-        if len(distinct) > MAX_LEVELS:
-            return None
-        labels = distinct.cast(pl.String)
-        spellings = labels.unique().to_list()
-        if not spellings:
-            return Encoded([], pl.Series(values.name, [None] * len(values), dtype=pl.Enum([])))
-        return Encoded(spellings, values.replace_strict(distinct, labels.cast(pl.Enum(spellings)), default=None))
-    spellings = sorted(likely)
-    cells = values.cast(pl.Enum(spellings), strict=False)
-    if cells.null_count() > values.null_count():
-        others = values.filter(cells.is_null()).unique().drop_nulls()
-        if len(spellings) + len(others) > MAX_LEVELS:
-            return None
-        spellings = sorted(spellings + others.to_list())
-        cells = values.cast(pl.Enum(spellings))
-    return Encoded(spellings, cells)
+def likely_spellings(text: pl.Series) -> list[str]:
+    return sorted(cell for cell in set(glimpse(text).to_list()) if cell is not None)
 
 
-def _encode_codes(values: pl.Series) -> Encoded | None:
-    if isinstance(values.dtype, pl.Enum) and 0 < len(known := values.dtype.categories.to_list()) <= MAX_LEVELS:
-        codes = values.to_physical()
-        uses = np.bincount((codes.drop_nulls() if codes.has_nulls() else codes).to_numpy(), minlength=len(known))
-        used = [level for level, times in zip(known, uses.tolist(), strict=True) if times]
-        return Encoded(used, values if uses.all() else values.cast(pl.String).cast(pl.Enum(used)), ordered=True)
+def encode(values: pl.Series) -> Encoded | None:
+    """None if there are too many distinct values."""
+    dtype = values.dtype
+    if isinstance(dtype, pl.String):
+        return _encode_text(values)
+    if isinstance(dtype, pl.Enum):
+        declared = dtype.categories.to_list()
+        return _encode_declared(values, declared) if len(declared) <= MAX_LEVELS else encode(values.cast(pl.String))
+    values = values.fill_nan(None) if dtype.is_float() else values
     distinct = values.unique().drop_nulls()
     if len(distinct) > MAX_LEVELS:
         return None
-    spellings = sorted(distinct.to_list())
-    dtype = pl.Enum(spellings)
+    labels = distinct.cast(pl.String)
+    spellings = labels.unique().sort().to_list()
     if not spellings:
-        return Encoded(spellings, values.cast(pl.String).cast(dtype))
-    old_codes = distinct.to_physical().to_numpy()
-    places = np.zeros(int(old_codes.max()) + 1, np.uint32)
-    places[old_codes] = np.arange(len(distinct))
-    return Encoded(spellings, distinct.cast(pl.String).cast(dtype).gather(places).gather(values.to_physical()))
+        return Encoded([], pl.Series(values.name, dtype=pl.Enum([])).extend_constant(None, len(values)))
+    labels = labels.cast(pl.Enum(spellings))
+    if not isinstance(dtype, pl.Categorical):
+        return Encoded(spellings, values.replace_strict(distinct, labels, default=None))
+    # Its codes are small numbers, so a table of them is twice as fast as a search.
+    codes = distinct.to_physical().to_numpy()
+    places = np.zeros(int(codes.max()) + 1, np.uint32)
+    places[codes] = np.arange(len(codes))
+    return Encoded(spellings, labels.gather(places).gather(values.to_physical()))
 
 
-def encode_within_limit(values: pl.Series, likely: Sequence[str] = ()) -> Encoded:
-    if (encoded := encode(values, likely)) is None:
+def _encode_text(text: pl.Series) -> Encoded | None:
+    """One pass is enough if a glimpse shows every spelling."""
+    spellings = likely_spellings(text)
+    cells = text.cast(pl.Enum(spellings), strict=False)
+    if cells.null_count() > text.null_count():
+        others = text.filter(cells.is_null()).unique().drop_nulls()
+        if len(spellings) + len(others) > MAX_LEVELS:
+            return None
+        spellings = sorted(spellings + others.to_list())
+        cells = text.cast(pl.Enum(spellings))
+    return Encoded(spellings, cells)
+
+
+def _encode_declared(values: pl.Series, declared: list[str]) -> Encoded:
+    """Without the levels that no row has. The first rows usually show that there are none."""
+    if any(part.n_unique() - part.has_nulls() == len(declared) for part in (values.head(200), values)):
+        return Encoded(declared, values, ordered=True)
+    used = values.unique().drop_nulls().sort().to_list()
+    return Encoded(used, values.cast(pl.String).cast(pl.Enum(used)), ordered=True)
+
+
+def encode_within_limit(values: pl.Series) -> Encoded:
+    if (encoded := encode(values)) is None:
         raise LimitError(
             f"Column {values.name!r} has more than {MAX_LEVELS:,} different values, the limit for a category. "
             f"Group them, or leave the column out with {option('drop')}."

@@ -4,11 +4,20 @@ import math
 import re
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from churnlens.errors import ColumnError
 from churnlens.findings import Finding
-from churnlens.tables.categories import conform_category, encode, encode_within_limit, glimpse, read_category
+from churnlens.tables.categories import (
+    Encoded,
+    conform_category,
+    encode,
+    encode_within_limit,
+    glimpse,
+    likely_spellings,
+    read_category,
+)
 from churnlens.tables.dates import compact_dates, count_dates, counted_dates, plain_times, read_dates
 from churnlens.tables.numbers import DecimalHints, count_numbers, read_numbers
 from churnlens.tables.schema import MICROSECONDS_A_DAY, ColumnType, Kind, TypedColumn
@@ -23,6 +32,7 @@ _DATE_LIKE = re.compile(r"\w[-/., ]+\w+[-/., ]+\d|\d[A-Za-z]{3}\d{2}|\d{8}[T ]\d
 _NAMED_AS_DATE = re.compile(r"(?!.* to date$)(?:date .*|.*(?:date|datum)|joined|created|signup|dob)")
 _CODE = r"^\s*(?:0[0-9]{2,}|[0-9]{19,})\s*$"
 _AMOUNT = re.compile(r"\W?(?!0[0-9])[0-9]+(?:[.,][0-9]+)*\s?[^\W\d]*")
+_AS_FLOATS = (pl.Decimal, pl.Int128, pl.UInt128, pl.Float16, pl.Null)
 _FEW_NUMBERS = 10
 _STRAY_SHARE = 0.1
 
@@ -41,59 +51,59 @@ def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
     if kind == "text" or (kind is None and is_opaque(values)):
         return read_text(values)
     values = _simplified(values)
+    if kind == "category":
+        return read_category(encode_within_limit(values))
     if kind == "number":
         return _as_number(values, hints)
-    if kind == "date":
+    dtype = values.dtype
+    if kind == "date" or dtype.is_temporal():
         return _as_date(values, hints)
-    if kind == "category":
-        return read_category(encode_within_limit(values, _likely(values)))
-    if values.dtype.is_numeric():
+    if dtype.is_numeric():
         return _number_or_date_in_digits(_finite(values))
-    if values.dtype.is_temporal():
-        return _as_date(values, hints)
-    return _infer(values, hints)
+    return _infer(values, hints) if dtype == pl.String else _category_or_text(values, encode(values))
 
 
 def conform(values: pl.Series, wanted: ColumnType, hints: Hints) -> TypedColumn:
     """The column as a model's training file had it."""
     if wanted.kind == "category":
-        values = _simplified(values)
-        return conform_category(encode_within_limit(values, _likely(values)), wanted)
+        return conform_category(encode_within_limit(_simplified(values)), wanted)
     hints = Hints(replace(hints.decimal, trained=wanted.decimal), hints.date_format, wanted.date_format)
     return replace(settle(values, wanted.kind, hints), type=wanted)
 
 
 def is_opaque(values: pl.Series) -> bool:
     """Whether the cells are lists, bytes or the like."""
-    return values.dtype.is_nested() or isinstance(values.dtype, pl.Binary | pl.Object | pl.BaseExtension)
+    dtype = values.dtype
+    return dtype.is_nested() or isinstance(dtype, (pl.Binary, pl.Object, pl.BaseExtension))
 
 
 def _simplified(values: pl.Series) -> pl.Series:
+    """With the rarer types of Polars turned into numbers, text and plain times."""
     dtype = values.dtype
     if is_opaque(values):
         raise ColumnError(f"Column {values.name!r} holds {dtype} values, not numbers, words or dates. Leave it out.")
     if isinstance(dtype, pl.Duration):
         return values.dt.total_microseconds() / MICROSECONDS_A_DAY
-    if isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128 | pl.Float16 | pl.Null):
+    if isinstance(dtype, _AS_FLOATS):
         return values.cast(pl.Float64)
-    return values.cast(pl.String) if isinstance(dtype, pl.Time) else plain_times(values)
+    if isinstance(dtype, pl.Datetime):
+        return plain_times(values)
+    return values.cast(pl.String) if isinstance(dtype, pl.Time) else values
 
 
-def _likely(values: pl.Series) -> list[str]:
-    return [cell for cell in set(glimpse(values).to_list()) if cell is not None] if values.dtype == pl.String else []
-
-
-def _infer(values: pl.Series, hints: Hints) -> TypedColumn:
-    likely = _likely(values)
-    if typed := _number_or_date(values, likely, hints):
+def _infer(text: pl.Series, hints: Hints) -> TypedColumn:
+    likely = likely_spellings(text)
+    if typed := _number_or_date(text, likely, hints):
         return typed
-    encoded = encode(values, likely)
-    if encoded is None:
-        return read_text(values)
+    encoded = encode(text)
     # A glimpse of a column that is nearly all blank says nothing.
-    if all(fold(cell) in MISSING for cell in likely) and (typed := _number_or_date(values, encoded.spellings, hints)):
-        return typed
-    return _with_doubt(read_category(encoded))
+    if encoded and all(fold(cell) in MISSING for cell in likely):
+        typed = _number_or_date(text, encoded.spellings, hints)
+    return typed or _category_or_text(text, encoded)
+
+
+def _category_or_text(values: pl.Series, encoded: Encoded | None) -> TypedColumn:
+    return _with_doubt(read_category(encoded)) if encoded else read_text(values)
 
 
 def _with_doubt(column: TypedColumn) -> TypedColumn:
@@ -111,7 +121,7 @@ def _with_doubt(column: TypedColumn) -> TypedColumn:
 def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> TypedColumn | None:
     """The examples say what is worth trying; the whole column decides."""
     with_digits = [cell for cell in examples[:500] if _DIGIT.search(cell) and len(cell) < 60 and cell != "#DIV/0!"]
-    if not with_digits or values.dtype != pl.String:
+    if not with_digits:
         return None
     numbers = [cell for cell in with_digits if _NUMBER_LIKE.fullmatch(cell)]
     if 2 * len(numbers) > len(with_digits) and 2 * count_numbers(pl.Series(numbers)) > len(with_digits):
@@ -187,10 +197,12 @@ def _with_strays(column: TypedColumn, strays: pl.Series) -> TypedColumn:
 def _finite(values: pl.Series) -> TypedColumn:
     findings = []
     if values.dtype.is_float() and not math.isfinite(values.sum()):
-        if infinite := int(values.is_infinite().sum()):
+        cells = values.to_numpy()
+        if infinite := int(np.count_nonzero(np.isinf(cells))):
             message = f"Column {values.name!r} is infinite in {count(infinite, 'cell')}, read as blank."
             findings.append(Finding("infinite_values", message, values.name, "warning", {"cells": infinite}))
-        values = values.set(~values.is_finite().fill_null(True), None)
+            cells = np.where(np.isinf(cells), np.nan, cells)
+        values = pl.Series(values.name, cells, nan_to_null=True)
     if blanks := values.null_count():
         message = f"Column {values.name!r} holds numbers, with {count(blanks, 'blank cell')}."
         findings.append(Finding("blank_numbers", message, values.name, details={"cells": blanks}))

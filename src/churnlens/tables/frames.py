@@ -35,10 +35,13 @@ def pandas_columns(frame: Any) -> tuple[list[object], list[Callable[[], pl.Serie
     unique = frame.columns.is_unique
 
     def convert(position: int) -> pl.Series:
-        return to_series(frame[headers[position]] if unique else frame.iloc[:, position])
+        return _from_pandas(frame[headers[position]] if unique else frame.iloc[:, position])
+
+    def convert_index(name: object) -> pl.Series:
+        return _from_pandas(frame.index.get_level_values(name))
 
     indexes = [name for name in frame.index.names if name is not None and name not in headers]
-    readers = [partial(lambda name: to_series(frame.index.get_level_values(name)), name) for name in indexes]
+    readers = [partial(convert_index, name) for name in indexes]
     return [*indexes, *headers], [*readers, *(partial(convert, position) for position in range(len(headers)))]
 
 
@@ -80,23 +83,26 @@ def _from_numpy(array: Any) -> pl.Series:
 def _from_pandas(column: Any) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        return _from_numpy(column.to_numpy())
+        return _from_numpy(column.values)
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(column.array.__arrow_array__())
     if getattr(dtype, "tz", None) is not None:
         return _from_numpy(column.array.tz_convert(None).to_numpy())
     if dtype.name == "category":
-        labels = dtype.categories.tolist()
-        if not all(type(label) is str and label.isascii() for label in labels):
-            labels = to_series(dtype.categories).cast(pl.String).to_list()
-        # pandas codes a blank as -1, which picks the None at the end.
-        return pl.Series(
-            [*labels, None], dtype=pl.Enum([label for label in dict.fromkeys(labels) if label is not None])
-        )[column.array.codes]
+        return _from_pandas_categories(column.array)
     if hasattr(dtype, "numpy_dtype") and dtype.kind in "biuf":
         filled = pl.Series(column.to_numpy(dtype.numpy_dtype, na_value=0))
         return filled.set(pl.Series(np.asarray(column.isna())), None)
     return _from_objects(column.to_numpy(object, na_value=None).tolist())
+
+
+def _from_pandas_categories(values: Any) -> pl.Series:
+    labels = np.asarray(values.categories).tolist()
+    if not all(type(label) is str and label.isascii() for label in labels):
+        labels = to_series(values.categories).cast(pl.String).to_list()
+    levels = pl.Enum([label for label in dict.fromkeys(labels) if label is not None])
+    # pandas codes a blank as -1, which picks the None at the end.
+    return pl.Series([*labels, None], dtype=pl.String).cast(levels)[values.codes]
 
 
 def _from_objects(cells: list[Any]) -> pl.Series:

@@ -19,7 +19,9 @@ from churnlens.tables.spelling import fold
 from churnlens.threads import cores
 from churnlens.wording import listing, option
 
-_ROWS_WORTH_THREADS = 50_000
+_ROWS_WORTH_THREADS = 60_000
+_NUMBERS_WORTH_THREADS = 4_000_000
+_NUMBERS_A_TEXT_CELL_COSTS = 20
 
 Cells = pl.DataFrame | pl.LazyFrame | Mapping[str, Callable[[], pl.Series]]
 
@@ -37,6 +39,8 @@ class RawTable:
 
     def find(self, wanted: str, option_name: str | None = None) -> str:
         """The column of that name: exact, or else ignoring case, spaces and Unicode form."""
+        if isinstance(wanted, str) and wanted in self._names:
+            return wanted
         matches = match_names(wanted, self.columns)
         if len(matches) == 1:
             return matches[0]
@@ -103,6 +107,10 @@ class RawTable:
         return [self.cells[name]().alias(name) for name in names]
 
     @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(self.columns)
+
+    @cached_property
     def _hints(self) -> Hints:
         columns = self.cells.get_columns() if isinstance(self.cells, pl.DataFrame) else []
         decimal = DecimalHints(self.options.decimal, None, cache(partial(decimal_marks, columns)), self.point_in_doubt)
@@ -123,7 +131,7 @@ class RawTable:
         return f"Its columns are {listing([name[:60] for name in self.columns], most=25)}."
 
     def _table(self, cells: list[pl.Series], convert: Callable[[pl.Series], TypedColumn]) -> Table:
-        if len(cells) > 1 and len(cells[0]) >= _ROWS_WORTH_THREADS:
+        if _worth_threads(cells):
             # Not `in_threads`, which loads SciPy in order to limit its BLAS.
             context = copy_context()
             with ThreadPoolExecutor(cores()) as pool:
@@ -137,6 +145,14 @@ class RawTable:
             {name: column.type for name, column in named.items()},
             (*self.findings, *(finding for column in typed for finding in column.findings)),
         )
+
+
+def _worth_threads(cells: list[pl.Series]) -> bool:
+    """Short columns take their time in Python, which threads cannot share."""
+    if len(cells) < 2 or len(cells[0]) < _ROWS_WORTH_THREADS:
+        return False
+    costs = (_NUMBERS_A_TEXT_CELL_COSTS if values.dtype == pl.String else 1 for values in cells)
+    return len(cells[0]) * sum(costs) >= _NUMBERS_WORTH_THREADS
 
 
 def match_names(wanted: str, names: Sequence[str]) -> list[str]:

@@ -89,17 +89,23 @@ class Table:
 
 def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
     if column.kind == "number":
-        return values.to_numpy().astype(np.float64, copy=False)
+        return _floats(values)
     if column.kind == "date":
-        ticks = values.to_physical().to_numpy().astype(np.float64)
+        ticks = _floats(values.to_physical())
         return (ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY) - column.days_back
     if column.kind == "text":
         raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
-    positions, levels = values.to_physical(), len(column.levels)
-    if positions.has_nulls() or len(values.dtype.categories) > levels:  # type: ignore[attr-defined]
-        positions = positions.cast(pl.Int32)
-        positions = positions.set(positions >= levels, UNSEEN).fill_null(BLANK)
-    return positions.to_numpy().astype(column.code_type)
+    positions = values.to_physical()
+    codes = (positions.cast(pl.Int32).fill_null(BLANK) if positions.has_nulls() else positions).to_numpy()
+    if codes.max(initial=0) >= len(column.levels):
+        codes = np.where(codes >= len(column.levels), np.int32(UNSEEN), codes)
+    return codes.astype(column.code_type)
+
+
+def _floats(values: pl.Series) -> NDArray[np.float64]:
+    if values.has_nulls():  # several times faster than leaving the blanks to `to_numpy`
+        values = values.cast(pl.Float64).fill_null(np.nan)
+    return values.to_numpy().astype(np.float64, copy=False)
 
 
 def check_width(width: int, name: str) -> None:
