@@ -1,5 +1,6 @@
 """The whole `fit` command, report included, against the script that an analyst would write instead."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import churnlens
 from benchmarks.harness import public, race
 
 CHURNLENS = str(Path(sys.executable).with_name("churnlens"))
@@ -71,12 +73,14 @@ def race_on(job, table, folder, target, rounds):
 
 
 def main():
+    # As pip does for an installed package and did for the peers. A checkout may have no bytecode.
+    compileall.compile_dir(Path(churnlens.__file__).parent, quiet=1)
     peer = {"import typer": lambda: run(sys.executable, "-c", "import typer")}
     race("churnlens --help", lambda: run(CHURNLENS, "--help"), peer, target=1 / 3, rounds=9)
     with tempfile.TemporaryDirectory() as name:
         folder, telco = Path(name), public("telco.csv")
         race_on("fit on Telco, report included", telco, folder, target=1, rounds=5)
-        race_on("fit on 1M rows, report included", enlarged(telco, 1_000_000, folder / "large.csv"), folder, 4, 1)
+        race_on("fit on 1M rows, report included", enlarged(telco, 1_000_000, folder / "large.csv"), folder, 4, 3)
 
 
 if __name__ == "__main__":

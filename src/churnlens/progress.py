@@ -25,3 +25,10 @@ def steps(items: Iterable[T], description: str, total: int) -> Iterable[T]:
     """The items, counted off on the display if there is one."""
     display = _display.get()
     return items if display is None else display(items, description, total)
+
+
+@contextmanager
+def step(description: str) -> Iterator[None]:
+    """One long piece of work, named on the display while the block runs."""
+    for _ in steps(range(1), description, 1):
+        yield

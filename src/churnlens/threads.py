@@ -1,13 +1,14 @@
 """A thread per core with BLAS held to one: on tall, narrow matrices that beats BLAS's own threading."""
 
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -32,6 +33,18 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     context = copy_context()
     with single_blas_thread():
         yield from _pool(os.getpid()).map(lambda item: context.copy().run(work, item), items)
+
+
+def side_by_side(**jobs: Callable[[], Any]) -> dict[str, Any]:
+    """Each job's result under its name. They start in the order given, so the dearest should come first."""
+    return dict(zip(jobs, in_threads(operator.call, list(jobs.values())), strict=True))
+
+
+@contextmanager
+def meanwhile(work: Callable[[], R]) -> Iterator[Future[R]]:
+    """Does `work` on one spare core while the block runs, and waits for it at the end."""
+    with single_blas_thread(), ThreadPoolExecutor(1, _WORKER_PREFIX) as spare:
+        yield spare.submit(copy_context().run, work)
 
 
 @cache

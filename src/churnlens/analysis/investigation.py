@@ -16,9 +16,10 @@ from churnlens.evaluation.selection import select
 from churnlens.findings import Finding
 from churnlens.models.model import Promise
 from churnlens.models.scorer import ModelKind, probabilities
-from churnlens.progress import steps
+from churnlens.progress import step
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
+from churnlens.threads import meanwhile
 
 _ROWS_TO_PROFILE = 50_000
 _ROWS_IN_SAMPLE = 100_000
@@ -96,15 +97,19 @@ def investigate(
     kinds, findings = ladder.available_kinds(method)
     models = {kind: ladder.model_candidate(kind, method) for kind in kinds}
     candidates = [ladder.base_rate_candidate(method), *rules, *models.values()]
-    tried = {candidate.name: choosing.run(candidate) for candidate in candidates}
+    tried = choosing.run(candidates)
     kind, tolerance = (method.model, None) if method.model else ladder.choose(tried)
-    evaluation, rule = (tried[each.name] if one_trial else judging.run(each) for each in (models[kind], rules[0]))
-    # The contact list is cut at break-even, so that is the line to judge, with no tuning on the outcomes.
-    rivals = {f"the {rules[0].name}": rule}
-    judgement = judge(evaluation, goal, rivals, values=judging.values, calibrated=True, seed=options.seed)
-    rungs = ladder.rungs(tried, kind, goal.with_values(choosing.values))
+    tested = tried if one_trial else judging.run([rules[0], models[kind]])
+    evaluation, rivals = tested[kind], {f"the {rules[0].name}": tested[rules[0].name]}
 
-    (trained,) = steps((train(kind, sample, method) for _ in range(1)), "Fitting the final model", 1)
+    def judged() -> tuple[Judgement, list[ladder.Rung]]:
+        # The contact list is cut at break-even, so that is the line to judge, with no tuning on the outcomes.
+        judgement = judge(evaluation, goal, rivals, values=judging.values, calibrated=True, seed=options.seed)
+        return judgement, ladder.rungs(tried, kind, goal.with_values(choosing.values))
+
+    with meanwhile(judged) as judging_done, step("Fitting the final model"):
+        trained = train(kind, sample, method)
+    judgement, rungs = judging_done.result()
     if trained.slope != 1:
         message = (
             f"As fitted, the model was too {'sure' if trained.slope < 1 else 'cautious'} on customers it had not seen, "

@@ -50,7 +50,7 @@ def model_candidate(kind: ModelKind, method: Method) -> Candidate:
     def predict(learn: Sample, test: Sample) -> Floats:
         return probabilities(train(kind, learn, method, in_fold=True).scorer, test.columns, len(test))
 
-    return Candidate(kind, predict)
+    return Candidate(kind, predict, bulky=kind != "linear")
 
 
 def base_rate_candidate(method: Method) -> Candidate:
@@ -87,7 +87,7 @@ def chosen_kind(splits: Sequence[Split], method: Method) -> ModelKind:
     """The choice alone, for a caller that needs no verdict."""
     trial, kinds = Trial(splits, positive=""), available_kinds(method)[0]
     candidates = [base_rate_candidate(method), *(model_candidate(kind, method) for kind in kinds)]
-    return choose({candidate.name: trial.run(candidate) for candidate in candidates})[0]
+    return choose(trial.run(candidates))[0]
 
 
 def choose(tried: Mapping[str, Evaluation]) -> tuple[ModelKind, float]:

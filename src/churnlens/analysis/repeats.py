@@ -7,11 +7,13 @@ from scipy import sparse
 from churnlens.analysis.trial import MANY_REPEATS
 from churnlens.arrays import Ints
 from churnlens.findings import Finding, Severity
+from churnlens.solver.design import spread_rows
 from churnlens.tables import cluster_codes, id_keys
 from churnlens.wording import count
 
 # Identical rows are copies if, with columns drawn independently, fewer than this many such rows would be expected.
 _EXPECTED_BY_CHANCE = 0.001
+_ROWS_FOR_SHARES = 100_000
 
 
 def repeated_customers(ids: pl.Series, sure: bool) -> tuple[Ints | None, list[Finding]]:
@@ -44,10 +46,11 @@ def repeated_rows(predictors: pl.DataFrame) -> tuple[Ints | None, list[Finding]]
     # A pattern shared by very many rows is a kind of customer, such as one who has never used the product.
     repeated = np.flatnonzero(sizes <= max(10, len(hashes) / 100))
     expected = np.full(len(repeated), float(len(hashes)))
+    some = spread_rows(len(hashes), _ROWS_FOR_SHARES)
     for column in predictors:
         values = column.to_physical().to_numpy()
-        ordered, own = np.sort(values), values[first[repeated]]
-        expected *= (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(values)
+        ordered, own = np.sort(values[some]), values[first[repeated]]
+        expected *= np.maximum(ordered.searchsorted(own, "right") - ordered.searchsorted(own), 1) / len(some)
     copied = np.zeros(len(sizes), bool)
     copied[repeated[expected < _EXPECTED_BY_CHANCE]] = True
     if not copied.any():

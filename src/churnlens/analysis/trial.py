@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,15 @@ VALUE = "\0value"
 # The share of rows that must repeat a customer before intervals allow for it. Fewer widen them by about 1%.
 MANY_REPEATS = 0.02
 
-# Above this, one fit at a time takes all the cores, and only one design is in memory.
-_MOST_ROWS_SIDE_BY_SIDE = 150_000
+# For fits to run side by side.
+_MOST_CELLS, _MOST_BULKY_ROWS = 30_000_000, 150_000
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
     predict: Callable[[Sample, Sample], Floats]  # learns from the first sample, and gives the second's probabilities
+    bulky: bool = False  # whether a fit takes many times the memory of its rows
 
 
 @dataclass(frozen=True)
@@ -76,15 +78,31 @@ class Trial:
         """The split that tested each row."""
         return np.repeat(np.arange(len(self.splits)), [len(split.test) for split in self.splits])[self._order]
 
-    def run(self, candidate: Candidate) -> Evaluation:
-        def predict(split: Split) -> Floats:
+    def run(self, candidates: Sequence[Candidate]) -> dict[str, Evaluation]:
+        """Each candidate's scores on the tested rows, by its name."""
+
+        def predict(job: tuple[Candidate, Split]) -> Floats:
+            candidate, split = job
             return candidate.predict(split.train, split.test)
 
-        small = max(len(split.train) for split in self.splits) <= _MOST_ROWS_SIDE_BY_SIDE
-        results = in_threads(predict, self.splits) if small else map(predict, self.splits)
-        scores = np.concatenate(list(steps(results, f"Validating: {candidate.name}", len(self.splits))))
+        # The dearest come last on the ladder. They start first, so that the cheap ones fill the gaps.
+        jobs = list(product(reversed(candidates), self.splits))
+        results = in_threads(predict, jobs) if self._fit_in_memory_together(candidates) else map(predict, jobs)
+        scores = np.concatenate(list(steps(results, "Validating", len(jobs)))).reshape(len(candidates), -1)
         rows = self.rows
-        return Evaluation(rows.events, scores[self._order], rows.weights, rows.clusters, positive=self.positive)
+        return {
+            candidate.name: Evaluation(
+                rows.events, own[self._order], rows.weights, rows.clusters, positive=self.positive
+            )
+            for candidate, own in zip(candidates, scores[::-1], strict=True)
+        }
+
+    def _fit_in_memory_together(self, candidates: Sequence[Candidate]) -> bool:
+        """If not, one fit at a time takes all the cores."""
+        largest = max((split.train for split in self.splits), key=len)
+        if any(candidate.bulky for candidate in candidates):
+            return len(largest) <= _MOST_BULKY_ROWS
+        return len(largest) * len(largest.types) <= _MOST_CELLS
 
     def some_rows(self, chosen: Ints) -> Sample:
         """Some of `rows`, with their columns."""

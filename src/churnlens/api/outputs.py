@@ -12,6 +12,7 @@ import polars as pl
 from churnlens.findings import Finding, by_severity
 from churnlens.records import plain
 from churnlens.tables import Source, redact, write_outputs
+from churnlens.threads import meanwhile
 from churnlens.version import __version__
 from churnlens.wording import printable
 
@@ -80,9 +81,10 @@ class JobResult(ABC):
 
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
         """Writes the job's files, all or none, and returns their names."""
-        files = {"report.html": self.report(), "results.json": self.results_json(), **self._files()}
-        write_outputs(folder, files, inputs=self.inputs)
-        return list(files)
+        files = {"results.json": self.results_json(), **self._files()}
+        with meanwhile(self.report) as report:
+            write_outputs(folder, {**files, "report.html": report}, inputs=self.inputs)
+        return ["report.html", *files]
 
     def __repr__(self) -> str:
         return self.verdict

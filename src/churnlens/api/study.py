@@ -28,6 +28,7 @@ from churnlens.regression.checkup import checkup
 from churnlens.regression.fitted import Regression
 from churnlens.regression.sample import Sample
 from churnlens.tables import Outcome, Table
+from churnlens.threads import meanwhile
 from churnlens.wording import listing
 
 _DRIVERS_QUESTIONED = 3
@@ -195,6 +196,12 @@ class Study(JobResult):
         }
 
     def _sections(self) -> Mapping[str, Any]:
+        regression = self._regression
+        with meanwhile(self._model_sections) as sections:
+            linear = checkup(regression, self._subject.outcome.column)
+        return {**sections.result(), "linear": linear, **self._subject.sections()}
+
+    def _model_sections(self) -> Mapping[str, Any]:
         subject, found, outcome = self._subject, self._found, self._subject.outcome
         top = [driver.column for driver in self._drivers[:_DRIVERS_QUESTIONED]]
         return {
@@ -235,6 +242,4 @@ class Study(JobResult):
                 "question": f"Was each of {listing(top)} known before the customer left?" if top else None,
             },
             "mistakes": found.mistakes(),
-            "linear": checkup(self._regression, outcome.column),
-            **subject.sections(),
         }

@@ -1,6 +1,7 @@
 """The command line's entry point. Commands import the library only when they run, so that --help is instant."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -15,6 +16,8 @@ from churnlens.errors import ChurnlensError, FileError
 from churnlens.version import __version__
 
 BAD_INPUT = 2
+# At the usual 700, the garbage collector takes a tenth of the time that the libraries need to load.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(TyperGroup):
@@ -54,6 +57,7 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command and exits: 0 when done, 2 on bad input or usage."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")

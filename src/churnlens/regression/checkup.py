@@ -20,7 +20,7 @@ from churnlens.regression.marginal_effects import marginal_effects
 from churnlens.regression.sample import Sample
 from churnlens.regression.summary import method_text
 from churnlens.regression.term_tests import drop_one
-from churnlens.threads import single_blas_thread
+from churnlens.threads import side_by_side, single_blas_thread
 
 _MOST_LINES = 100
 _MOST_COLUMNS = 40
@@ -39,31 +39,48 @@ def checkup(regression: Regression, target: str | None = None) -> dict[str, Any]
     note says where a sample of the rows was used or why there are no figures.
     """
     most_rows = int(np.clip(_SAMPLE_CELLS / len(regression.fit.point), *_SAMPLE_ROWS))
-    evidence = pl.col("estimate" if regression.errors == "none" else "z").abs()
     with single_blas_thread():
-        statistics = fit_statistics(regression)
-        goodness = GoodnessOfFit(regression, most_rows)
-        advice = form_advice(regression, target, most_rows)
+        parts = side_by_side(
+            goodness=lambda: _goodness(regression, most_rows),
+            terms=lambda: _terms(regression),
+            advice=lambda: form_advice(regression, target, most_rows),
+            associations=lambda: _associations(regression.sample),
+            influential=lambda: _influential(regression),
+            effects=lambda: marginal_effects(regression, most_rows),
+            statistics=lambda: fit_statistics(regression),
+        )
+        (goodness, tests), statistics, advice = parts["goodness"], parts["statistics"], parts["advice"]
         averaged = f"Averaged over a sample of {most_rows:,} rows." if len(regression.sample) > most_rows else None
         section = {
             "method": _method(regression),
             "verdict": fit_verdict(regression, statistics, goodness, advice),
-            "coefficients": _table(
-                coefficient_table(regression).with_columns(step=_steps(regression)), evidence, first=True
-            ),
+            **parts["terms"],
             "fit_statistics": statistics.to_dict()
             | {"readings": {name: band(getattr(statistics, name)) for name in PSEUDO_R2}},
-            "goodness_of_fit": _table(goodness.table()),
+            "goodness_of_fit": _table(tests),
             "hosmer_lemeshow": _table(goodness.by_groups()),
             "form_advice": advice.to_dict() | {"tests": advice.tests.head(_MOST_CANDIDATES)},
-            "drop_one": _table(drop_one(regression, _BUDGET), pl.col("statistic") - pl.col("df")),
-            "gvif": _table(variance_inflation(regression), pl.col("adjusted")),
-            "marginal_effects": _table(marginal_effects(regression, most_rows), -pl.col("p_value"), averaged),
-            "influential_rows": _influential(regression),
-            "associations": _associations(regression.sample),
+            "marginal_effects": _table(parts["effects"], -pl.col("p_value"), averaged),
+            "influential_rows": parts["influential"],
+            "associations": parts["associations"],
             "rules_of_thumb": {"pseudo_r2": PSEUDO_R2_BANDS, "vif": GVIF_BANDS, "cooks_distance": COOKS_BANDS},
         }
     return plain(section)
+
+
+def _goodness(regression: Regression, most_rows: int) -> tuple[GoodnessOfFit, pl.DataFrame]:
+    goodness = GoodnessOfFit(regression, most_rows)
+    return goodness, goodness.table()
+
+
+def _terms(regression: Regression) -> dict[str, Any]:
+    evidence = pl.col("estimate" if regression.errors == "none" else "z").abs()
+    coefficients = coefficient_table(regression).with_columns(step=_steps(regression))
+    return {
+        "coefficients": _table(coefficients, evidence, first=True),
+        "drop_one": _table(drop_one(regression, _BUDGET), pl.col("statistic") - pl.col("df")),
+        "gvif": _table(variance_inflation(regression), pl.col("adjusted")),
+    }
 
 
 def _steps(regression: Regression) -> Floats:

@@ -46,10 +46,9 @@ class Block:
         events: Bools,
         weights: Floats | None = None,
         offset: Floats | None = None,
-        into: Floats | None = None,
     ) -> "Block":
-        """A block from its rows of each piece. `into` is room for the numeric part."""
-        dense = np.empty((1 + len(layout.centres), len(events))) if into is None else into
+        """A block from its rows of each piece."""
+        dense = np.empty((1 + len(layout.centres), len(events)))
         dense[0] = 1.0
         numbers = (piece for piece in pieces if not isinstance(piece, Dummies))
         for row, values, centre in zip(dense[1:], numbers, layout.centres, strict=True):

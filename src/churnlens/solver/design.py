@@ -138,12 +138,9 @@ class Design(Sweeper):
         """
         pieces_of = pieces if callable(pieces) else partial(_pieces_of, pieces)
         layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events))
-        height = 1 + len(layout.centres)
-        room = np.empty(height * len(events))  # in one piece, so that the system backs it with huge pages
 
         def pack(rows: slice) -> Block:
-            into = room[height * rows.start : height * rows.stop].reshape(height, -1)
-            return Block.pack(layout, pieces_of(rows), events[rows], _part(weights, rows), _part(offset, rows), into)
+            return Block.pack(layout, pieces_of(rows), events[rows], _part(weights, rows), _part(offset, rows))
 
         return cls(layout, list(in_threads(pack, row_ranges(len(events), layout.block_rows))))
 

@@ -52,7 +52,7 @@ class _Condensed(Sweeper):
         chances = loose * np.minimum(_ROWS_PER_DIRECTION * leverages + _EXACT_ROWS / loose.sum(), 1)
         kept = np.random.default_rng(0).random(len(chances)) < chances
         self.loose = design.thinned(kept / np.where(kept, chances, 1))
-        self._rest = design.reweighted(weights * ~loose).sweep(fit.point, True).information
+        self._rest = fit.information - design.thinned(loose * 1.0).sweep(fit.point, True).information
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
         return self.loose.summed(work)

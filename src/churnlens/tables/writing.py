@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -17,7 +18,7 @@ from churnlens.tables.schema import Source
 from churnlens.tables.sources import source_files
 from churnlens.tables.texts import FORMULA_START
 
-Content: TypeAlias = str | bytes | pl.DataFrame | Iterable[pl.DataFrame]
+Content: TypeAlias = str | Future[str] | bytes | pl.DataFrame | Iterable[pl.DataFrame]
 Destination: TypeAlias = str | os.PathLike[str]
 
 _FORMULA = f"^(?:{FORMULA_START})"
@@ -158,6 +159,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
 
 
 def _write(path: Path, content: Content) -> None:
+    content = content.result() if isinstance(content, Future) else content
     if isinstance(content, str | bytes):
         path.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     else:
