@@ -67,7 +67,7 @@ def test_at_300_rows_the_model_is_no_worse_than_the_base_rate(model, strength):
 def test_a_model_that_is_only_the_rule_is_not_ready():
     study = cl.study(customers(logit=lambda a, b, c, plan: 2.0 * (plan == "basic") - 2), "churn", model="linear")
     assert study.evaluation.auc > 0.68
-    assert study.verdict.startswith("Not ready: at this operating point the model does not clearly beat")
+    assert study.verdict.startswith("Not ready: for this list the model does not clearly beat")
 
 
 @pytest.mark.parametrize("model", ["auto", "linear"])

@@ -2,9 +2,11 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import churnlens as cl
+from churnlens.report.shapes import HEIGHT, WIDTH
 from churnlens.wording import money, percent
 from tests.report import samples
 from tests.support import require
@@ -25,12 +27,12 @@ def browser():
 
 @pytest.fixture
 def visit(browser, reports, tmp_path):
-    """Opens a report. Any request for something else, dialog or console message fails the test."""
+    """Opens a report, by name or HTML. A request for something else, dialog or console message fails the test."""
     unwanted, pages = [], []
 
     def open_report(kind, width=1200, **options):
         path = tmp_path / "report.html"
-        path.write_text(reports[kind], encoding="utf-8")
+        path.write_text(reports.get(kind, kind), encoding="utf-8")
         page = browser.new_page(viewport={"width": width, "height": 800}, **options)
         page.on("request", lambda request: request.url == path.as_uri() or unwanted.append(request.url))
         for event in ("console", "pageerror", "dialog"):
@@ -129,11 +131,58 @@ def test_money_can_be_added_by_keyboard_and_the_curve_follows(visit):
     assert page.get_attribute(".chosen_marks path", "transform") == f"translate({redrawn.rpartition('L')[2]})"
 
 
-def test_the_dot_stays_where_vega_put_it(visit):
-    def dot(page):
-        return eval(page.get_attribute(".chosen_marks path", "transform").removeprefix("translate"))
+def band(page):
+    """The band as it is drawn, read off the chart's own axis: customers' share, high, low."""
+    labels = page.locator("[data-test=curve] .role-axis-label").last.locator("text").all_text_contents()
+    bottom, top = (float(label.replace(",", "")) for label in (labels[0], labels[-1]))
+    places = np.array([eval(place) for place in page.get_attribute(".band_marks path", "d")[1:].split("L")])
+    heights = top - places[:, 1] / HEIGHT * (top - bottom)
+    half = len(places) // 2
+    return places[:half, 0] / WIDTH, heights[:half], heights[: half - 1 : -1]
 
-    assert dot(visit("fit")) == pytest.approx(dot(visit("fit", java_script_enabled=False)), abs=0.1)
+
+WORTH = samples.customers()["worth"]
+TERMS = {"offer_cost": 22.5, "save_rate": 0.45}
+BANDS = {
+    "no money at first": ({}, {"value": 120, **TERMS}),
+    "a matrix": ({"payoff": "tp=45,fp=-15"}, {"payoff": "tp=30,fp=-15,fn=-7,tn=2"}),
+    "own values": ({**samples.MONEY, "value": WORTH}, {"value": WORTH, **TERMS}),
+}
+
+
+@pytest.mark.parametrize("customers", [None, np.arange(900) // 3], ids=["a row each", "three rows each"])
+@pytest.mark.parametrize("case", BANDS)
+def test_the_band_follows_the_fields_and_is_the_librarys(visit, case, customers):
+    def review(money):
+        scored = samples.customers()
+        return cl.compare(scored["churned"], {"risk": scored["risk"]}, cluster=customers, threshold=0, **money)
+
+    first, typed = BANDS[case]
+    page = visit(review(first).report())
+    fields = {"tp": 30, "fn": -7, "tn": 2} if "payoff" in typed else typed | {"save_rate": 45}
+    for name, figure in fields.items():
+        if figure is not WORTH:
+            page.fill(f"[name={name}]", str(figure))
+    curve = review(typed).results()["decision"]["curve"]
+    expected = np.array(curve["flagged"]) / 900, curve["high"], curve["low"]
+    assert np.array(band(page)) == pytest.approx(np.array(expected), abs=1e-4)
+    assert "The band is the 95% range" in page.inner_text("[data-test=curve] figcaption")
+
+
+def test_an_emptied_field_takes_the_band_and_its_note_away(visit):
+    page = visit("orders")
+    page.fill("[name=offer_cost]", "")
+    assert not page.get_attribute(".band_marks path", "d")
+    assert "band" not in page.inner_text("[data-test=curve] figcaption")
+    assert shown(page)["command"] == "Fill in every field first."
+
+
+def test_the_script_starts_with_the_words_that_the_page_has_without_it(visit):
+    for kind in ("fit", "odd names"):
+        with_script, without = shown(visit(kind)), shown(visit(kind, java_script_enabled=False))
+        for figures in (with_script, without):
+            figures["curve"] = figures["curve"].split("\n")[:2]
+        assert with_script == without
 
 
 def test_it_reads_without_javascript(visit, jobs):

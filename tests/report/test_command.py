@@ -30,6 +30,7 @@ def run(arguments, capsys):
     [
         ["--score", "risk", "--youden"],
         ["--score", "calls", "--capacity=100"],
+        ["--score", "risk", "--payoff", "tp=45,fp=-15", "--budget", "900", "--offer-cost", "15"],
         ["--score", "risk", "--value", "worth", "--offer-cost", "15", "--save-rate", "30%", "--budget", "900"],
         ["--score", "risk", "--value", "worth", "--offer-cost", "15", "--save-rate", "30%", "--threshold", "0.4"],
     ],
@@ -40,6 +41,7 @@ def test_each_stops_command_flags_the_same_customers(options, tmp_path, capsys):
     state = explorer(run(["evaluate", str(path), "--target", "churned", *options], capsys))
     before, after = state["command"]["around"]
     money = " --offer-cost 15 --save-rate 0.3" * ("--value" in options)
+    money += " --payoff tp=45,fp=-15" * ("--payoff" in options)
     stops = state["stops"]
     for stop in [*stops[:: len(stops) // 3], stops[state["start"]], stops[-1]]:
         words = shlex.split(before + money + stop["options"] + after)

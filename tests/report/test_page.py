@@ -10,6 +10,7 @@ import pytest
 import churnlens as cl
 from churnlens.report.charts import charts_of
 from churnlens.report.formats import Names
+from churnlens.report.miniatures import miniatures
 from churnlens.report.opening import opening
 from tests.report import samples
 
@@ -50,6 +51,47 @@ def test_every_chart_has_a_title_and_labelled_axes(jobs):
             axes = [chart.spec["encoding"][name]["axis"] for name in "xy"]
             assert chart.title and chart.note
             assert axes[0] and all(axis["title"] for axis in axes if axis)
+
+
+def test_every_column_has_its_effect_drawn():
+    random = np.random.default_rng(0)
+    columns = {f"x{n}": random.normal(size=3000) for n in range(8)} | {"plan": random.choice(["a", "b"], 3000)}
+    odds = sum(size * columns[f"x{n}"] for n, size in enumerate([1, 1, 1, 1, 0.5, -0.5])) + 0.8 * (
+        columns["plan"] == "a"
+    )
+    study = cl.study(columns | {"churned": random.logistic(size=3000) < odds}, "churned", model="linear")
+    unfolded, _, folded = study.report().partition("The remaining columns")
+    named = r'data-test="miniature"><b title="(\w+)"'
+    assert set(re.findall(named, unfolded)) == {"x4", "x5", "plan"}
+    assert set(re.findall(named, folded)) == {"x6", "x7"}
+
+
+def test_miniatures_share_a_scale_and_keep_the_spacing_of_values():
+    def driver(kind, curve):
+        points = [{"value": value, "points": change} for value, change in curve.items()]
+        return {"column": "c", "kind": kind, "importance": 1, "curve": points}
+
+    drivers = [
+        driver("date", {"2024-01-01": -2, "2024-01-02": 0, "2024-01-05": 3, None: 1}),
+        driver("category", {"a": 8, "b": -1}),
+    ]
+    curve, levels = miniatures(drivers, Names({}))
+    assert (curve.line, curve.zero) == ("0.0,100.0 25.0,80.0 100.0,50.0", 80)
+    assert curve.detail.endswith("from -2.0 to +3.0, and +1.0 for a blank")
+    assert [(bar.left, bar.width, bar.rises) for bar in levels.bars] == [(20, 80, True), (10, 10, False)]
+
+
+def test_an_objection_is_the_headline_in_the_verdicts_own_words():
+    results = cl.study(noise(), "churned", model="linear").results()
+    objection = results["verdict"]["objection"]
+    assert results["verdict"]["headline"] == f"Not ready: {objection}."
+    assert opening(results).headline.lower() == objection
+
+
+def test_biased_probabilities_are_named_in_the_answer():
+    scored = samples.customers()
+    page = visible(cl.compare(scored["churned"], {"risk": scored["risk"] ** 0.5}).report())
+    assert "Its probabilities are too high" in page
 
 
 def test_a_logs_features_go_by_their_meaning(jobs):

@@ -7,7 +7,7 @@ import numpy as np
 
 from churnlens.action.contacts import ContactList
 from churnlens.analysis.investigation import Investigation
-from churnlens.analysis.ladder import KINDS
+from churnlens.analysis.ladder import KINDS, Rung
 from churnlens.evaluation import Goal
 from churnlens.evaluation.intervals import Z
 from churnlens.evaluation.verdict import calibration_sentence, ranking_sentence
@@ -37,6 +37,7 @@ class Verdict:
     ready: bool
     headline: str
     sentences: tuple[str, ...]
+    objection: str | None  # why it is not ready, as a clause
 
 
 def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
@@ -58,18 +59,18 @@ def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
 def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
     """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
     objection, action = _objection(found, listed, rule), _action(listed, ahead)
-    calibration = calibration_sentence(found.evaluation.calibration())
+    fit = found.evaluation.calibration()
     sentences = (
         meaning,
         f"The {MODEL_NAMES[found.kind]} was judged on {found.validation.judged_on}. "
         + ranking_sentence(found.evaluation.auc_interval()),
-        *([] if "no clear bias" in calibration else [calibration]),
+        *([calibration_sentence(fit)] if fit.faults else []),
         *_performance(found, rule),
         *([] if found.tolerance is None else [ladder_sentence(found)]),
         *([f"If you go ahead anyway: {action}"] if objection else []),
         f"{who} {' '.join(listed.sentences[2:])}".strip(),
     )
-    return Verdict(not objection, f"Not ready: {objection}." if objection else action, sentences)
+    return Verdict(not objection, f"Not ready: {objection}." if objection else action, sentences, objection)
 
 
 def _objection(found: Investigation, listed: ContactList, rule: str) -> str | None:
@@ -81,7 +82,7 @@ def _objection(found: Investigation, listed: ContactList, rule: str) -> str | No
     # If neither flags anyone, the terms of the campaign are at fault, and the action says so.
     if against.verdict != "better" and (found.judgement.decision.contacted or against.rival_contacted):
         beaten = "does worse than" if against.verdict == "worse" else "does not clearly beat"
-        return f"at this operating point the model {beaten} a simple rule, {rule}"
+        return f"for this list the model {beaten} a simple rule, {rule}"
     if listed.summary.expected_gain < 0:
         return "on these terms the list loses money, since the line that was given lies below break-even"
     return None
@@ -95,7 +96,7 @@ def _action(listed: ContactList, ahead: Outlook) -> str:
     spend = "" if math.isnan(summary.spend) else f", spend {money(summary.spend)}"
     if math.isnan(summary.expected_gain):
         reach = f"{ahead.churners_low:,.0f} to {ahead.churners_high:,.0f}"
-        top = ", the riskiest 10%" * (summary.cut_by == "default")
+        top = ", the riskiest 10%" if summary.cut_by == "default" else ""
         return f"{contact}{top}{spend}: left alone, about {summary.expected_churners:,.0f} would leave ({reach})."
     reach = f"{money(ahead.gain_low)} to {money(ahead.gain_high)}"
     return f"{contact}{spend} and expect to gain {money(summary.expected_gain)} after costs ({reach})."
@@ -126,15 +127,16 @@ def _performance(found: Investigation, rule: str) -> list[str]:
 def ladder_sentence(found: Investigation) -> str:
     if found.tolerance is None:
         return f"The {MODEL_NAMES[found.kind]} was asked for, so no other kind was tried."
-    others = [
-        f"{rung.name} {rung.auc_gap:+z.3f}"
-        + ("" if math.isnan(rung.payoff_gap) else f" (payoff {'+' * (rung.payoff_gap >= 0)}{money(rung.payoff_gap)})")
-        for rung in found.rungs
-        if rung.name in KINDS and not rung.chosen
-    ]
+    others = [_gaps(rung) for rung in found.rungs if rung.name in KINDS and not rung.chosen]
     passed_over = any(rung.name in KINDS and rung.auc_gap > found.tolerance for rung in found.rungs)
     simpler = any(rung.auc_gap >= 0 and rung.name in KINDS[: KINDS.index(found.kind)] for rung in found.rungs)
     why = f"the simplest within {found.tolerance:.3f} of the best AUC"
     if passed_over or simpler:
         why = "the one whose probabilities hold up best"
-    return f"It was chosen on {found.chosen_on}, as {why}. The others' AUC differs by: {', '.join(others)}."
+    return f"The model was chosen on {found.chosen_on}, as {why}. The others' AUC differs by: {', '.join(others)}."
+
+
+def _gaps(rung: Rung) -> str:
+    gaps = f"{rung.name} {rung.auc_gap:+z.3f}"
+    sign = "+" if rung.payoff_gap >= 0 else ""
+    return gaps if math.isnan(rung.payoff_gap) else f"{gaps} (payoff {sign}{money(rung.payoff_gap)})"

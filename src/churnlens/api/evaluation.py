@@ -14,7 +14,17 @@ from churnlens.arrays import Bools, Floats
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.evaluation import Goal, Payoff, judge
 from churnlens.findings import Finding
-from churnlens.tables import Outcome, RawTable, ReadOptions, Source, id_keys, open_table, read_outcome, to_series
+from churnlens.tables import (
+    Outcome,
+    RawTable,
+    ReadOptions,
+    Source,
+    cluster_codes,
+    id_keys,
+    open_table,
+    read_outcome,
+    to_series,
+)
 from churnlens.tables.frames import refuse_spark
 from churnlens.wording import count, option, percent
 
@@ -167,7 +177,7 @@ def _outcome(actual: Any, positive: object) -> Outcome:
 
 def _numbers(given: Any, name: str, known: Bools) -> Floats:
     refuse_spark(given)
-    if np.shape(given)[1:] == (2,) if hasattr(given, "shape") else False:
+    if getattr(given, "shape", ())[1:] == (2,):
         raise ColumnError(f"{name!r} has two columns. Give only the positive class's, as in predict_proba(X)[:, 1].")
     if not (type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind == "f"):
         series = to_series(given, name)
@@ -201,9 +211,7 @@ def _evaluations(
         if len(rows := np.flatnonzero(weights < 0)):
             raise ColumnError(f"{option('weights')} count customers, but row {rows[0] + 1:,} has {weights[rows[0]]:g}.")
     if cluster is not None:
-        ranks = id_keys(to_series(cluster, "cluster")).rank("dense").cast(pl.Int64)
-        # A row with no label is a customer of its own.
-        cluster = np.where(ranks.is_null(), len(ranks) + 1 + np.arange(len(ranks)), ranks.fill_null(0))
+        cluster = cluster_codes(id_keys(to_series(cluster, "cluster")))
     return {
         str(name): Evaluation(
             outcome.events,

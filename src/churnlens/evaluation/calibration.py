@@ -63,6 +63,19 @@ class Calibration(Record):
     spiegelhalter_z: float = math.nan
     spiegelhalter_p: float = math.nan
 
+    @property
+    def faults(self) -> list[str]:
+        """What is wrong with the probabilities, both beyond chance and by enough to matter."""
+        if self.slope_low <= 0:
+            return ["not clearly related to the outcome"]
+        found = {
+            "too high": self.in_the_large_high < 0 and self.in_the_large < -0.1,
+            "too low": self.in_the_large_low > 0 and self.in_the_large > 0.1,
+            "too extreme": self.slope_high < 1 and self.slope < 0.9,
+            "too cautious": self.slope_low > 1 and self.slope > 1.1,
+        }
+        return [fault for fault, present in found.items() if present]
+
 
 def wrongly_certain(scored: Scored) -> float:
     """Customers scored exactly 0 or 1 for whom the opposite happened."""

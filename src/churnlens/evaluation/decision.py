@@ -4,15 +4,10 @@ import dataclasses
 import math
 from dataclasses import dataclass
 
-import numpy as np
-import polars as pl
-
-from churnlens.arrays import Floats, Ints
 from churnlens.evaluation.confusion import AtThreshold, Confusion, confusion_of
-from churnlens.evaluation.curves import banded, thinned
 from churnlens.evaluation.intervals import UNDEFINED, Estimate, Z
 from churnlens.evaluation.payoff import Payoff
-from churnlens.evaluation.ranking import ratio, run_ends
+from churnlens.evaluation.ranking import ratio
 from churnlens.evaluation.scored import Scored
 from churnlens.evaluation.selection import Selection
 
@@ -113,54 +108,3 @@ def decision(selection: Selection, payoff: Payoff | None) -> Decision:
         confusion=confusion,
         **(_money(selection, payoff) if payoff else {}),
     )
-
-
-def _running_variance(scored: Scored, bands: Ints, start: Floats, gains: Floats, totals: Floats) -> Floats:
-    """The variance of each of `totals`, which begin as the total of `start` and take in the gains band by band."""
-    sizes: Floats | float
-    if scored.clusters is None:
-        weights, sizes = scored.weights, 1.0
-        squares, products, size_squares = scored.total(start * start), scored.total(start), scored.n
-        before = start
-    else:
-        # The unit is a customer, whose subtotal grows as the line passes each of their rows.
-        order = np.argsort(scored.clusters.astype(np.int64) * len(totals) + bands)
-        owners, bands, gains, weights = scored.clusters[order], bands[order], scored.weighted(gains)[order], None
-        own_start = np.bincount(scored.clusters, scored.weighted(start))
-        own_size = np.bincount(scored.clusters, scored.weights).astype(np.float64)
-        squares, products, size_squares = (own_start**2).sum(), (own_start * own_size).sum(), (own_size**2).sum()
-        earlier, ends = gains.cumsum() - gains, run_ends(owners)
-        lengths = np.diff(ends, prepend=-1)
-        before, sizes = own_start[owners] + earlier - np.repeat(earlier[ends - lengths + 1], lengths), own_size[owners]
-
-    def running(amounts: Floats) -> Floats:
-        return np.bincount(bands, amounts if weights is None else amounts * weights, len(totals)).cumsum()
-
-    mean = totals / scored.n
-    squared = squares + running(gains * (2 * before + gains))
-    return np.maximum(squared - 2 * mean * (products + running(gains * sizes)) + mean * mean * size_squares, 0)
-
-
-def decision_curve(order: Scored, payoff: Payoff | None, most: int, including: float = 0) -> pl.DataFrame:
-    """Exact counts at up to `most` thresholds, among them the one that flags `including` customers.
-
-    With a payoff: its total and interval, and `value_reached`, the summed value of the flagged positives.
-    """
-    curve = order.ranking.curve
-    points = np.union1d(thinned(curve, most), [curve.reaching(including)])
-    columns = {
-        "threshold": np.array([order.ranking.threshold(point) for point in points]),
-        "flagged": curve.flagged[points],
-        "tp": curve.tp[points],
-        "fp": curve.fp[points],
-    }
-    if payoff is None:
-        return pl.DataFrame(columns)
-    bands = banded(order, points)
-    untouched, gains = payoff.untouched(order.events), payoff.gain(order.events)
-    totals = order.total(untouched) + np.bincount(bands, order.weighted(gains)).cumsum()
-    reach = Z * np.sqrt(_running_variance(order, bands, untouched, gains, totals))
-    columns |= {"payoff": totals, "low": totals - reach, "high": totals + reach}
-    if payoff.worth is not None:
-        columns["value_reached"] = np.bincount(bands, order.weighted(payoff.worth * order.events)).cumsum()
-    return pl.DataFrame(columns)

@@ -14,10 +14,12 @@ from churnlens.errors import LimitError, OptionError
 from churnlens.evaluation import calibration, curves, discrimination, resampling
 from churnlens.evaluation.calibration import Calibration
 from churnlens.evaluation.confusion import Confusion, confusion_at, whole
-from churnlens.evaluation.decision import Decision, decision, decision_curve
+from churnlens.evaluation.decision import Decision, decision
 from churnlens.evaluation.goal import DEFAULT_SHARE, Goal
 from churnlens.evaluation.intervals import Estimate
 from churnlens.evaluation.payoff import Payoff, amount, fraction
+from churnlens.evaluation.payoff_curve import payoff_curve
+from churnlens.evaluation.ranking import ratio
 from churnlens.evaluation.scored import Scored
 from churnlens.evaluation.selection import at_threshold, bound, select, tuned_line
 from churnlens.evaluation.tuning import most_gain
@@ -145,7 +147,7 @@ class Evaluation(Scored):
 
     def payoff_curve(self, payoff: Payoff, points: int = 200) -> pl.DataFrame:
         """threshold, flagged, tp, fp, payoff, low, high: from contacting nobody to contacting everybody."""
-        return decision_curve(self, bound(payoff, self), points)
+        return payoff_curve(self, bound(payoff, self), points).table
 
     def best(self, payoff: Payoff) -> Decision:
         """The threshold that earned most on these customers, and what such tuning earns on others."""
@@ -211,8 +213,8 @@ def segment_table(judged: Evaluation, segments: Any, flags: Floats | None) -> pl
             flagged, caught = part.total(flags[rows]), part.total(flags[rows] * part.events)
             figures |= {
                 "flagged": flagged,
-                "precision": caught / flagged if flagged else math.nan,
-                "recall": caught / part.positives if part.positives else math.nan,
+                "precision": ratio(caught, flagged),
+                "recall": ratio(caught, part.positives),
             }
         table.append(figures)
     return groups.select("segment").hstack(pl.DataFrame(table, infer_schema_length=None))

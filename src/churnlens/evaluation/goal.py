@@ -11,7 +11,7 @@ from churnlens.records import Record
 from churnlens.wording import option
 
 DEFAULT_SHARE = 0.1
-_LINES = ("threshold", "recall", "precision", "false_alarm", "youden")
+LINES = ("threshold", "recall", "precision", "false_alarm", "youden")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -74,9 +74,9 @@ class Goal(Record):
     @property
     def line(self) -> str | None:
         """The option that sets the threshold, if one does."""
-        return next(
-            (name for name in _LINES if (given := getattr(self, name)) is not None and given is not False), None
-        )
+        if self.youden:
+            return "youden"
+        return next((name for name in LINES[:-1] if getattr(self, name) is not None), None)
 
     @property
     def value_column(self) -> str | None:

@@ -9,10 +9,11 @@ import polars as pl
 
 from churnlens.evaluation import verdict
 from churnlens.evaluation.comparison import Comparison, Contender
-from churnlens.evaluation.decision import Decision, decision, decision_curve, earned_blindly
+from churnlens.evaluation.decision import Decision, decision, earned_blindly
 from churnlens.evaluation.discrimination import auc_band
 from churnlens.evaluation.evaluation import Evaluation, segment_table
 from churnlens.evaluation.goal import Goal
+from churnlens.evaluation.payoff_curve import payoff_curve
 from churnlens.evaluation.scored import Scored
 from churnlens.evaluation.selection import Selection, select
 from churnlens.findings import Finding
@@ -59,22 +60,20 @@ def judge(
     contender = Contender(judged, judged.auc_influence, selection, aim, seed)
     named = [contender.against(name, rival) for name, rival in (rivals or {}).items()]
     at_random, majority = contender.against_random(), contender.against_majority()
-    fit = judged.calibration()
 
     sentences = [verdict.ranking_sentence(judged.auc_interval())]
     if judged.is_probability:
-        sentences.append(verdict.calibration_sentence(fit))
+        sentences.append(verdict.calibration_sentence(judged.calibration()))
     sentences += verdict.decision_sentences(chosen, aim, noun)
+    told = list(named)
     if chosen.contacted and not math.isnan(judged.auc):
         # With money, the majority rule is "nobody" or "everybody", which the payoff sentence has covered.
-        told = [*named, at_random, *([] if aim.payoff else [majority])]
-    else:
-        told = named
+        told += [at_random] if aim.payoff else [at_random, majority]
     sentences += [verdict.comparison_sentence(result, noun) for result in told]
 
     comparisons = (*named, at_random, majority)
     sections: dict[str, Any] = {
-        "evaluation": _measures(judged) | {"calibration": fit if judged.is_probability else None},
+        "evaluation": _measures(judged),
         "decision": _decision_section(selection, chosen, aim, [at_random, *named]),
         "comparisons": [plain(each) | {"sentence": verdict.comparison_sentence(each, noun)} for each in comparisons],
     }
@@ -87,7 +86,7 @@ def judge(
 
 
 def _measures(judged: Evaluation) -> dict[str, Any]:
-    area = judged.auc_interval()
+    area, fit = judged.auc_interval(), judged.calibration()
     return {
         "positive": judged.positive,
         "customers": judged.n,
@@ -104,6 +103,7 @@ def _measures(judged: Evaluation) -> dict[str, Any]:
         "log_loss": judged.log_loss,
         "top_decile": judged.top(),
         "deciles": judged.deciles(),
+        "calibration": plain(fit) | {"faults": fit.faults} if judged.is_probability else None,
         "reliability": judged.reliability(),
         "roc": _for_drawing(judged.roc(CURVE_POINTS)),
         "precision_recall": _for_drawing(judged.precision_recall(CURVE_POINTS)),
@@ -126,7 +126,7 @@ def _decision_section(selection: Selection, chosen: Decision, goal: Goal, others
             {"name": name, "contacted": size, "payoff": total.estimate, "low": total.low, "high": total.high}
             for name, size, total in options
         ]
-    curve = decision_curve(order, payoff, CURVE_POINTS, including=selection.size)
+    curve = payoff_curve(order, payoff, CURVE_POINTS, including=selection.size)
     worth = payoff.worth if payoff else None
     return plain(chosen) | {
         "goal": goal,
@@ -134,7 +134,7 @@ def _decision_section(selection: Selection, chosen: Decision, goal: Goal, others
         "intervals": chosen.confusion.intervals(),
         "matrix": chosen.confusion.matrix(),
         "alternatives": alternatives,
-        "curve": {column.name: column.to_numpy() for column in curve},
+        "curve": curve.to_dict(),
     }
 
 

@@ -136,6 +136,13 @@ class Payoff(Record):
         saved = 0.0 if self.values is None else self.values * (self.save_rate or 0.0)
         return self.tp - self.fn + saved, self.fp - self.tn
 
+    @property
+    def rates(self) -> tuple[float, float, float]:
+        """The money for each positive reached (or each unit of their value), each flag, and each positive."""
+        positive, negative = self._effects()
+        per_reached = positive - negative if self.values is None else self.save_rate or 0.0
+        return per_reached, negative, self.fn - self.tn
+
     def gain(self, chances: Floats | Bools) -> Floats:
         """What flagging each customer adds, given a probability (expected gain) or the outcome (gain earned)."""
         positive, negative = self._effects()

@@ -111,10 +111,8 @@ class Curve:
 class Ranking:
     def __init__(self, events: Bools, scores: Floats, weights: Floats | None, precision: type[np.floating[Any]]):
         mapper: Any = in_threads if len(scores) > 4 * BLOCK else map
-        piles = mapper(lambda members: Pile.of(scores, members, weights), [~events, events])
-        self.others: Pile = next(piles)
-        (last,) = piles
-        self.events: Pile = last
+        piles: list[Pile] = list(mapper(lambda members: Pile.of(scores, members, weights), [~events, events]))
+        self.others, self.events = piles
         self._precision = precision
 
     def as_score(self, threshold: Any) -> Any:

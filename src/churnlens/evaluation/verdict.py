@@ -28,18 +28,10 @@ def ranking_sentence(area: Estimate) -> str:
 
 def calibration_sentence(fit: Calibration) -> str:
     rates = f"{percent(fit.mean_score)} predicted, {percent(fit.observed_rate)} observed"
-    faults = {
-        "too high": fit.in_the_large_high < 0 and fit.in_the_large < -0.1,
-        "too low": fit.in_the_large_low > 0 and fit.in_the_large > 0.1,
-        "too extreme": fit.slope_high < 1 and fit.slope < 0.9,
-        "too cautious": fit.slope_low > 1 and fit.slope > 1.1,
-    }
+    reading = f"are {' and '.join(fit.faults)}" if fit.faults else "show no clear bias"
     if math.isnan(fit.slope):
-        return f"On average: {rates}."
-    if fit.slope_low <= 0:
-        return f"The probabilities do not clearly follow the outcome: {rates}, slope {fit.slope:.2f}."
-    found = " and ".join(fault for fault, present in faults.items() if present)
-    return f"The probabilities {f'are {found}' if found else 'show no clear bias'}: {rates}, slope {fit.slope:.2f}."
+        return f"The probabilities {reading}: {rates}." if fit.faults else f"On average: {rates}."
+    return f"The probabilities {reading}: {rates}, slope {fit.slope:.2f}."
 
 
 def _reason(chosen: Decision, goal: Goal) -> str:
@@ -124,9 +116,8 @@ def comparison_sentence(result: Comparison, noun: str) -> str:
     sentence = f"{opening} {rival}: {gap} (95% range of the difference {reach})"
     if result.rival in (RANDOM, MAJORITY) or result.auc_verdict == "undefined":
         return f"{sentence}."
-    overall = "no clear difference" if result.auc_verdict == "no clear difference" else result.auc_verdict
     area = result.rival_auc + result.auc_difference
-    sentence += f"; over all thresholds, {overall} (AUC {area:.3f} against {result.rival_auc:.3f})."
+    sentence += f"; over all thresholds, {result.auc_verdict} (AUC {area:.3f} against {result.rival_auc:.3f})."
     if result.rival_auc < 0.45:
         sentence += f" But {rival} points the wrong way: reversed, its AUC is {1 - result.rival_auc:.3f}. Compare that."
     return sentence

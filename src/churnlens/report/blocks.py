@@ -14,26 +14,9 @@ Mark = Literal["good", "doubt", "bad", "neutral"]
 
 
 @dataclass(frozen=True)
-class Sparkline:
-    """A curve small enough for a cell. Heights are percentages from the top."""
-
-    points: str
-    zero: int
-    first: str
-    last: str
-
-    @staticmethod
-    def of(values: Sequence[float], first: str, last: str) -> "Sparkline":
-        top, reach = max(0, *values), max(0, *values) - min(0, *values) or 1
-        zero, *heights = (round(100 * (top - value) / reach) for value in (0, *values))
-        points = " ".join(f"{100 * n // (len(values) - 1)},{height}" for n, height in enumerate(heights))
-        return Sparkline(points, zero, first, last)
-
-
-@dataclass(frozen=True)
 class Column:
     heading: str
-    cell: Callable[[Section], str | Sparkline]
+    cell: Callable[[Section], str]
     numeric: bool
 
 
@@ -58,7 +41,7 @@ class Table:
     title: str
     note: str
     columns: Sequence[Column]
-    rows: Sequence[Sequence[str | Sparkline]]
+    rows: Sequence[Sequence[str]]
 
 
 def table(title: str, rows: Sequence[Section], *columns: Column, note: str = "") -> Table | None:

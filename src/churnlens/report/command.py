@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from churnlens.evaluation.confusion import typed
+from churnlens.evaluation.goal import LINES
 from churnlens.evaluation.payoff import CELLS
 from churnlens.report.formats import Section, real
 from churnlens.wording import printable
 
-LINES = ("threshold", "recall", "precision", "false_alarm", "youden")
 LIMITS = ("capacity", "budget")
 _SWITCHES = ("--youden", "--json")
 _CALLS = {"fit": "cl.study", "orders": "log.study", "evaluate": "cl.compare", "campaign": "cl.campaign"}
@@ -53,7 +53,8 @@ class Spelling:
                 return _joined(kept), f" {_joined([word, *words])}"
             takes_next = word.startswith("--") and "=" not in word and word not in _SWITCHES
             pair = [word, *([next(words, "")] if takes_next else [])]
-            kept += pair * (word.partition("=")[0] not in flags)
+            if word.partition("=")[0] not in flags:
+                kept += pair
         return _joined(kept), ""
 
     def as_run(self) -> str:

@@ -5,8 +5,11 @@ from bisect import bisect_left
 from typing import Any
 
 from churnlens.evaluation.confusion import typed
+from churnlens.evaluation.goal import LINES
+from churnlens.evaluation.intervals import Z
 from churnlens.evaluation.payoff import CELLS
-from churnlens.report.command import LIMITS, LINES, Spelling
+from churnlens.report.charts.decision import payoff_words, tested
+from churnlens.report.command import LIMITS, Spelling
 from churnlens.report.formats import Section, finite, noun, number, real
 from churnlens.report.shapes import HEIGHT, WIDTH
 from churnlens.wording import money, percent
@@ -19,21 +22,35 @@ def explorer(results: Section) -> dict[str, Any]:
     decision, spelling = results["decision"], Spelling(results)
     fields = _fields(decision["goal"])
     stops, start = _stops(results, spelling)
-    editable = [field["name"] for field in fields if not field["fixed"]]
-    replaced = [*LIMITS, *LINES, *(["payoff"] if editable == list(CELLS) else editable)]
+    own_values = _has_own_values(decision["goal"])
+    replaced = [*LIMITS, *LINES, "payoff", "offer_cost", "save_rate", *([] if own_values else ["value"])]
     return {
         "stops": stops,
         "start": start,
         "fields": fields,
+        "covariance": decision["curve"]["covariance"],
+        "z": Z,
         "noun": noun(results),
-        "plot": {"width": WIDTH, "height": HEIGHT},
+        "plot": {
+            "width": WIDTH,
+            "height": HEIGHT,
+            "everybody": tested(results),
+            "with_money": payoff_words(results, priced=True),
+            "without_money": payoff_words(results, priced=False),
+        },
         "command": {
             "as_run": spelling.as_run(),
             "around": spelling.around(replaced),
             "prefixes": {name: spelling.prefix(name) for name in ("payoff", "value", "offer_cost", "save_rate")},
             "quote": "" if spelling.in_shell else "'",
+            "needs_money": own_values,
         },
     }
+
+
+def _has_own_values(goal: Section) -> bool:
+    terms = goal["payoff"]
+    return bool(terms) and terms["save_rate"] is not None and not isinstance(terms["value"], float)
 
 
 def _fields(goal: Section) -> list[dict[str, Any]]:
@@ -45,7 +62,7 @@ def _fields(goal: Section) -> list[dict[str, Any]]:
 
     if goal["payoff"] and terms["save_rate"] is None:
         return [field(cell, label, terms[cell]) for cell, label in zip(CELLS, _CELL_LABELS, strict=True)]
-    if goal["payoff"] and not isinstance(terms["value"], float):
+    if _has_own_values(goal):
         worth = field("value", "Customer value", None) | {"value": "each their own", "fixed": True}
     else:
         worth = field("value", "Customer value", terms["value"], min=0)
@@ -55,23 +72,32 @@ def _fields(goal: Section) -> list[dict[str, Any]]:
 
 
 def _stops(results: Section, spelling: Spelling) -> tuple[list[dict[str, Any]], int]:
-    """The points of the curve, with the chosen line among them, and its position."""
-    decision, curve = results["decision"], results["decision"]["curve"]
-    values = curve.get("value_reached") or [None] * len(curve["tp"])
-    points = [(*point, False) for point in zip(curve["threshold"], curve["tp"], curve["fp"], values, strict=True)]
-    start = bisect_left(curve["flagged"], decision["contacted"] * (1 - 1e-12))
-    counts, parts_a_tie = decision["confusion"], not math.isclose(curve["flagged"][start], decision["contacted"])
-    chosen = decision["threshold"], counts["tp"], counts["fp"], decision["value_reached"], parts_a_tie
-    points[start : start + (not parts_a_tie)] = [chosen]
+    """The points of the curve, with the chosen line among them, and its position.
 
-    stops = []
-    for threshold, tp, fp, value, tied in points:
-        label, options = _line(results, real(threshold), (tp + fp) / curve["flagged"][-1], tied)
-        stops.append({"tp": tp, "fp": fp, "value": value, "line": label, "options": spelling.options(options)})
+    A chosen line that parts a tie lies between two points, and so has no `point` of its own.
+    """
+    decision, curve = results["decision"], results["decision"]["curve"]
+    own_values = _has_own_values(decision["goal"])
+
+    def stop(point: int | None, threshold: Any, tp: float, fp: float, value: float | None) -> dict[str, Any]:
+        label, options = _line(results, real(threshold), (tp + fp) / curve["flagged"][-1], tied=point is None)
+        counts = {"tp": tp, "fp": fp, "reached": value if own_values else tp}
+        return {"point": point, **counts, "line": label, "options": spelling.options(options)}
+
+    values = curve.get("value_reached", curve["tp"])
+    stops = [stop(n, curve["threshold"][n], curve["tp"][n], curve["fp"][n], value) for n, value in enumerate(values)]
+    start = bisect_left(curve["flagged"], decision["contacted"] * (1 - 1e-12))
+    if not math.isclose(curve["flagged"][start], decision["contacted"]):
+        stops.insert(start, {"point": None})
+    counts = decision["confusion"]
+    stops[start] = stop(
+        stops[start]["point"], decision["threshold"], counts["tp"], counts["fp"], decision["value_reached"]
+    )
     return stops, start
 
 
 def _line(results: Section, threshold: float, share: float, tied: bool) -> tuple[str, dict[str, Any]]:
+    """A line in words, and the options that draw it."""
     decision, judged = results["decision"], results["evaluation"]
     # Rounded up at a digit beyond one customer, because a capacity is rounded down.
     scale = 10 ** len(str(round(judged["customers"])))
@@ -79,16 +105,23 @@ def _line(results: Section, threshold: float, share: float, tied: bool) -> tuple
     if not share:
         return "nobody", {"capacity": 0}
     if decision["ranked_by"] != "score":
+        if share > 1 - 1e-12:
+            return "everybody", {"threshold": 0}
         # No option names a line in expected gain, so the list is cut by its length.
         goal = decision["goal"]
         line = {name: goal[name] for name in LINES if goal[name]} or {"threshold": 0}
-        if share > 1 - 1e-12:
-            return "everybody", {"threshold": 0}
         return f"the top {percent(share)} by risk times value", line | capacity
     if not finite(threshold):
         return "everybody", {"threshold": real(decision["curve"]["threshold"][-1])}
     shown = f"a risk of {percent(threshold)}" if judged["is_probability"] else f"a score of {number(threshold, 4)}"
-    return f"{shown} or more{', sharing a tie' * tied}", {"threshold": threshold} | (capacity if tied else {})
+    if tied:
+        return f"{shown} or more, sharing a tie", {"threshold": threshold} | capacity
+    return f"{shown} or more", {"threshold": threshold}
+
+
+def chosen_line(results: Section) -> str:
+    decision = results["decision"]
+    return _line(results, real(decision["threshold"]), decision["share"], decision["tied_share"] < 1)[0]
 
 
 def first_figures(results: Section) -> dict[str, str]:

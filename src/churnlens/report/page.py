@@ -9,20 +9,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from churnlens.report.blocks import Block, Table, bullets, table, words
+from churnlens.report.blocks import Block, Table, table, words
 from churnlens.report.charts import charts_of
 from churnlens.report.charts.drivers import drivers_of, effect
 from churnlens.report.command import Spelling
 from churnlens.report.drawing import Chart
 from churnlens.report.explorer import explorer, first_figures
 from churnlens.report.formats import Names, Section, brief
+from churnlens.report.miniatures import miniatures
 from churnlens.report.opening import leak_question, opening
 from churnlens.report.questions import questions
-from churnlens.report.tables import every_effect, full_tables
+from churnlens.report.tables import full_tables
 from churnlens.report.worker import draw
 from churnlens.wording import count, money, printable
 
-_EFFECTS_DRAWN = 4
+_EFFECTS_DRAWN, _MOST_MINIATURES = 4, 16
+_MATTERS = 0.1  # of the top column's typical effect
 _WARNINGS_UP_FRONT = 2
 _MOST_FINDINGS = 200
 _SUBJECTS = {"evaluate": "Scores judged", "campaign": "Campaign read-out", "orders": "Churn in an order log"}
@@ -38,6 +40,7 @@ def render(results: Section) -> str:
     with ThreadPoolExecutor(1) as pool:
         drawn = {id(block): pool.submit(draw, block.spec) for block in blocks if isinstance(block, Chart)}
         serious, warnings = (_messages(results, severity) for severity in ("serious", "warning"))
+        names, (lesser, least) = Names(results), _other_drivers(drivers_of(results))
         page = _templates().get_template("page.html")
         return page.render(
             results=results,
@@ -52,7 +55,9 @@ def render(results: Section) -> str:
             figures=first_figures(results) if decides else None,
             payoff_chart=charts.get("payoff"),
             story=story,
-            every_effect=every_effect(results),
+            lesser_effects=miniatures(lesser, names),
+            least_effects=miniatures(least, names),
+            patterns=[names.sentence(each) for each in results.get("model", {}).get("interactions", [])],
             questions=asked,
             receipt=_receipt(results),
             tables=full_tables(results),
@@ -76,20 +81,21 @@ def _messages(results: Section, severity: str) -> list[str]:
 
 def _story(results: Section, charts: dict[str, Chart]) -> list[tuple[str, list[Block]]]:
     """Who leaves, when and why, under headings. Parts that the results do not have are left out."""
-    names = Names(results)
     parts: dict[str, list[Block]] = {
         "When they leave": [charts.get(name) for name in ("drop_off", "survival", "cohorts")],
         "What they went through first": [charts.get("paths"), charts.get("flow")],
         "What moves the risk": [charts.get("importance"), charts.get("odds_ratios")],
-        "Which way, and how far": [
-            *(effect(results, driver["column"]) for driver in drivers_of(results)[:_EFFECTS_DRAWN]),
-            bullets(
-                "Patterns that the model found", map(names.sentence, results.get("model", {}).get("interactions", []))
-            ),
-        ],
+        "Which way, and how far": [effect(results, each["column"]) for each in drivers_of(results)[:_EFFECTS_DRAWN]],
         "The effect of contact": [charts.get("uplift"), charts.get("bands")],
     }
     return [(heading, blocks) for heading, blocks in parts.items() if any(blocks)]
+
+
+def _other_drivers(drivers: list[Section]) -> tuple[list[Section], list[Section]]:
+    """Those without a chart of their own: first the ones that matter, then the rest."""
+    others = drivers[_EFFECTS_DRAWN:]
+    matter = [each for each in others[:_MOST_MINIATURES] if each["importance"] > _MATTERS * drivers[0]["importance"]]
+    return matter, others[len(matter) :]
 
 
 def _receipt(results: Section) -> list[Block]:

@@ -4,7 +4,7 @@ from churnlens.report import linear_tables, tables
 from churnlens.report.blocks import Block, Code, Mark, Question, bullets, span
 from churnlens.report.charts.campaign import by_benefit, direction
 from churnlens.report.drawing import Chart
-from churnlens.report.formats import Names, Section, finite, fixed, noun, p_phrase, points, real, whole
+from churnlens.report.formats import Names, Section, finite, fixed, noun, p_phrase, points, real, sentence_case, whole
 from churnlens.report.opening import WEAK_AUC, strength
 from churnlens.wording import count, listing, money, percent
 
@@ -25,15 +25,15 @@ def questions(results: Section, charts: dict[str, Chart]) -> list[Question]:
 def _anything(results: Section) -> Question:
     judged, linear = results["evaluation"], results.get("linear")
     mark: Mark = "good" if real(judged["auc_low"]) > 0.5 else "bad"
-    answer = f"{'Yes' if mark == 'good' else 'No'}. {strength(results)}"
+    opening = "Yes" if mark == "good" else "Not clearly" if real(judged["auc"]) > 0.5 else "No"
+    answer = f"{opening}. {strength(results)}"
     if not finite(judged["auc"]):
         answer = "That is undefined: every customer has the same outcome."
-    elif mark == "bad" and judged["auc"] > 0.5:
-        answer = answer.replace("No.", "Not clearly.")
     reach = span(fixed, judged["auc_low"], judged["auc_high"])
     evidence: list[Block] = [
         f"{_AUC} Here it is {fixed(judged['auc'])} (95% range {reach}).",
         bullets("Against the alternatives", [each["sentence"] for each in results["comparisons"]]),
+        _rivals_explained(results),
     ]
     if linear and finite((fit := linear["fit_statistics"])["p_value"]):
         evidence.append(
@@ -42,6 +42,14 @@ def _anything(results: Section) -> Question:
             "A p-value is how often chance alone would give so strong a result."
         )
     return Question("Does it tell us anything?", mark, answer, evidence)
+
+
+def _rivals_explained(results: Section) -> str:
+    majority = "The majority rule expects everybody to have the commoner outcome."
+    if "ladder" not in results:
+        return majority
+    name, rule = sentence_case(results["comparisons"][0]["rival"]), results["ladder"]["rule"]
+    return f"{name} is the verdict’s simple rule: {rule}. {majority}"
 
 
 def _explains(results: Section) -> Question | None:
@@ -65,9 +73,12 @@ def _predicts(results: Section, charts: dict[str, Chart]) -> Question:
         f"{str(judged['auc_band']).capitalize()}, by the usual rule of thumb. The top 10% of scores hold "
         f"{percent(judged['top_decile']['gain'], 0)} of all {noun(results)}."
     )
+    if judged["calibration"] and (faults := judged["calibration"]["faults"]):
+        answer += f" Its probabilities are {' and '.join(faults)}."
     mark: Mark = "good" if real(judged["auc"]) >= WEAK_AUC else "doubt" if real(judged["auc_low"]) > 0.5 else "bad"
     names, mistakes = Names(results), results.get("mistakes") or {}
     evidence: list[Block] = [
+        tables.scores(results),
         *map(charts.get, ("ladder", "roc", "precision_recall", "gains", "calibration")),
         tables.measures(judged),
         *(
@@ -122,11 +133,13 @@ def _of_campaign(results: Section) -> list[Question]:
     campaign = results["campaign"]
     best = by_benefit(campaign)[0]
     clear, reach = direction(campaign, best) != 0, span(points, best["low"], best["high"])
-    chance = f"{'Hardly' if clear else 'Yes'}. The effect of {best['group']!r} lies from {reach} percentage points."
+    chance = f"{'Unlikely' if clear else 'Yes'}. The effect of {best['group']!r} is likely {reach} percentage points."
     power = (
         "A p-value is how often chance alone would give so large a difference. Groups of this size would show an "
         f"effect of {fixed(100 * real(best['detectable_effect']), 1)} percentage points four times in five."
     )
+    if len(campaign["effects"]) > 1:
+        power += " Each group is tested on its own, so the best of several looks somewhat better than it is."
     asked = [Question("Could it be chance?", "good" if clear else "doubt", chance, [power, tables.effects(campaign)])]
 
     uneven = list(dict.fromkeys(row["column"] for row in campaign["balance"] if not row["balanced"]))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from churnlens.report import linear_tables
-from churnlens.report.blocks import Column, Sparkline, Table, facts, figures, interval, span, table, words
+from churnlens.report.blocks import Table, facts, figures, interval, span, table, words
 from churnlens.report.charts.drivers import drivers_of
 from churnlens.report.charts.prediction import rung_name
 from churnlens.report.formats import (
@@ -15,12 +15,11 @@ from churnlens.report.formats import (
     number,
     p_value,
     points,
-    shortened,
     text,
     times,
     whole,
 )
-from churnlens.wording import money, percent
+from churnlens.wording import UNDEFINED, money, percent
 
 _CUSTOMERS, _AUC = figures("Customers", "customers", whole), figures("AUC", "auc", fixed)
 _AUC_RANGE, _LOG_LOSS = interval(fixed, "auc_low", "auc_high"), figures("Log loss", "log_loss", fixed)
@@ -44,34 +43,43 @@ def full_tables(results: Section) -> list[Table]:
     return [each for each in found if each]
 
 
-def every_effect(results: Section) -> Table | None:
+def _every_effect(results: Section) -> Table | None:
     names = Names(results)
     return table(
         "Every column’s effect",
         drivers_of(results),
         words("Column", "column", names.label),
         figures("Points", "importance", partial(fixed, decimals=1)),
-        Column("Change in risk, by value", _curve, False),
         words("In words", "sentence", names.sentence),
-        Column("Name in the data", lambda row: row["column"] * (names.label(row["column"]) != row["column"]), False),
-        note="Points are the typical effect on a customer’s risk, in percentage points. "
-        "Each curve has its own scale, with values spaced by how many customers have them.",
+        words("Name in the data", "column", lambda name: "" if names.label(name) == name else name),
+        note="Points are the typical effect on a customer’s risk, in percentage points.",
     )
 
 
-def _curve(driver: Section) -> str | Sparkline:
-    known = [point for point in driver["curve"] if point["value"] is not None]
-    if driver["kind"] == "category" or len(known) < 3:
-        return "; ".join(f"{shortened(level(p['value']), 40)}: {p['points']:+z.1f}" for p in driver["curve"])
-    return Sparkline.of([point["points"] for point in known], level(known[0]["value"]), level(known[-1]["value"]))
+def scores(results: Section) -> Table | None:
+    """Where several were judged."""
+    judged = results.get("scores", [])
+    return table(
+        "Every score",
+        judged if len(judged) > 1 else [],
+        words("Score", "name"),
+        _AUC,
+        figures("Average precision", "average_precision", fixed),
+        figures("Brier score", "brier", _if_defined),
+        figures("Log loss", "log_loss", _if_defined),
+    )
+
+
+def _if_defined(figure: float | None) -> str:
+    return "" if figure is None else fixed(figure)
 
 
 def _of_models(results: Section) -> list[Table | None]:
     if "ladder" not in results:
-        precision, brier = figures("Average precision", "average_precision", fixed), figures("Brier", "brier", fixed)
-        return [table("Every score", results["scores"], words("Score", "name"), _AUC, precision, brier, _LOG_LOSS)]
+        return []
     priced = bool(results["decision"]["goal"]["payoff"])
     return [
+        _every_effect(results),
         table(
             "The ladder of candidates",
             results["ladder"]["rungs"],
@@ -146,23 +154,28 @@ def _of_history(results: Section) -> list[Table | None]:
 
 
 def measures(judged: Section, title: str = "Measures") -> Table | None:
-    fit = judged["calibration"] or {}
-    slope = (
-        f"{fixed(fit['slope'], 2)} ({span(lambda x: fixed(x, 2), fit['slope_low'], fit['slope_high'])})" if fit else ""
-    )
-    return facts(
-        title,
+    rows = [
         ("AUC", fixed(judged["auc"]), "Ranking over all thresholds; 0.5 is chance"),
         ("Average precision", fixed(judged["average_precision"]), f"Chance is {fixed(judged['base_rate'])}"),
         ("Kolmogorov-Smirnov", fixed(judged["ks"]), "The widest gap between recall and false alarms"),
+    ]
+    if judged["brier"] is None:
+        return facts(
+            title, *rows, ("Brier score, log loss, calibration", UNDEFINED, "The scores are not probabilities")
+        )
+
+    def calibration(name: str) -> str:
+        fit, shown = judged["calibration"], partial(fixed, decimals=2)
+        reach = span(shown, fit[f"{name}_low"], fit[f"{name}_high"])
+        return UNDEFINED if fit[name] is None else f"{shown(fit[name])} ({reach})"
+
+    return facts(
+        title,
+        *rows,
         ("Brier score", fixed(judged["brier"]), "The mean squared error of the probabilities; lower is better"),
         ("Log loss", fixed(judged["log_loss"]), "An error that punishes confident mistakes; lower is better"),
-        (
-            "Calibration intercept",
-            fixed(fit.get("in_the_large"), 2),
-            "0 is right; below 0, the probabilities are too high",
-        ),
-        ("Calibration slope", slope or fixed(None), "1 is right; below 1, the probabilities are too extreme"),
+        ("Calibration in the large", calibration("in_the_large"), "0 is right; below 0, probabilities are too high"),
+        ("Calibration slope", calibration("slope"), "1 is right; below 1, probabilities are too extreme"),
     )
 
 
@@ -189,9 +202,13 @@ def effects(campaign: Section, by_risk: bool = False) -> Table | None:
     return table(
         "The effect by risk" if by_risk else "The effect in each group",
         campaign["bands" if by_risk else "effects"],
-        *(_GROUP, *[words("Risk", "band")] * by_risk, figures("Contacted", "contacted", whole)),
-        *(figures("Their rate", "contacted_rate", percent), figures("Controls", "control", whole)),
-        *(figures("Their rate", "control_rate", percent), figures("Points", "difference", points), interval(points)),
+        *(_GROUP, *([words("Risk", "band")] if by_risk else []), figures("Contacted", "contacted", whole)),
+        *(figures("Rate if contacted", "contacted_rate", percent), figures("Controls", "control", whole)),
+        *(
+            figures("Rate if not", "control_rate", percent),
+            figures("Difference, points", "difference", points),
+            interval(points),
+        ),
         *(figures("p", "p_value", p_value), figures("Save rate", "save_rate", percent)),
     )
 
@@ -211,5 +228,6 @@ def balance(campaign: Section) -> Table | None:
         sorted(campaign["balance"], key=lambda row: row["balanced"]),
         *(_GROUP, words("Column", "column"), figures("Difference", "standardised_difference", fixed)),
         *(figures("p", "p_value", p_value), words("Alike", "balanced", lambda alike: "yes" if alike else "no")),
-        note="The difference is in standard deviations.",
+        note="The difference is in standard deviations. Groups count as unlike only where it is above 0.1 and beyond "
+        "chance, allowing for the number of columns.",
     )

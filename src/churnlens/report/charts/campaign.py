@@ -22,9 +22,8 @@ def by_benefit(campaign: Section) -> list[Section]:
     return sorted(campaign["effects"], key=lambda effect: effect["difference"], reverse=not campaign["event_is_churn"])
 
 
-def rates(results: Section) -> Chart | None:
-    if not (campaign := results.get("campaign")):
-        return None
+def rates(results: Section) -> Chart:
+    campaign = results["campaign"]
     effects = by_benefit(campaign)[:_MOST_ROWS]
     usual, best = effects[0]["control_rate"], effects[0]
     entries = [Row(each["group"], each["contacted_rate"], percent(each["contacted_rate"])) for each in effects]
@@ -56,16 +55,15 @@ def _differences(campaign: Section, labelled: list[tuple[str, Section]], title: 
     )
 
 
-def uplift(results: Section) -> Chart | None:
-    if not (campaign := results.get("campaign")):
-        return None
+def uplift(results: Section) -> Chart:
+    campaign = results["campaign"]
     effects = by_benefit(campaign)
     title = f"{effects[0]['group']!r} moved the rate by {points(effects[0]['difference'])} percentage points"
     return _differences(campaign, [(each["group"], each) for each in effects], title)
 
 
 def bands(results: Section) -> Chart | None:
-    campaign = results.get("campaign") or {"bands": []}
+    campaign = results["campaign"]
     found = [band for band in campaign["bands"] if band["band"] != "all" and finite(band["low"], band["high"])]
     if not found:
         return None

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from churnlens.evaluation.intervals import Z
 from churnlens.report.drawing import BLUE, GREY, MUTED, ORANGE, Chart
 from churnlens.report.formats import Names, Section, finite, fixed, level, number, real
+from churnlens.report.miniatures import as_bars
 from churnlens.report.shapes import Row, axis, dots, layer, line, plane, rows
 
 _MOST_ROWS = 8
@@ -22,7 +23,7 @@ def importance(results: Section) -> Chart | None:
     if not found:
         return None
     entries = [Row(names.label(d["column"]), d["importance"], fixed(d["importance"], 1)) for d in found[:_MOST_ROWS]]
-    some = f"The top {len(entries)} of {len(found):,} columns. " * (len(found) > len(entries))
+    some = f"The top {len(entries)} of {len(found):,} columns. " if len(found) > len(entries) else ""
     return Chart(
         f"“{entries[0].label}” moves the risk most",
         f"{some}A bar is how far a column typically moves a customer’s risk, up or down.",
@@ -39,43 +40,34 @@ def effect(results: Section, column: str | None = None) -> Chart | None:
     title = names.sentence(driver["sentence"]) or f"The effect of {names.label(driver['column'])}"
     known = [point for point in curve if point["value"] is not None]
     note = "The change in average risk if every customer had this value."
-    if driver["kind"] == "category" or len(known) < 3:
+    if as_bars(driver):
         entries = [
             Row(level(p["value"]), p["points"], f"{p['points']:+z.1f}", colour=ORANGE if p["points"] > 0 else BLUE)
             for p in curve
         ]
         return Chart(title, note, rows(entries, axis(_CHANGE, nice=True)))
-    if len(known) < len(curve):
-        note += f" For a blank: {curve[-1]['points']:+z.1f}."
     x, values = axis(names.label(driver["column"]), zero=False, nice=False), [point["value"] for point in known]
     if driver["kind"] == "date":
         x = axis(names.label(driver["column"]), "%Y-%m-%d", type="utc") | {"type": "temporal"}
         values = [datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp() * 1000 for day in values]
     elif values[-1] - values[0] < _MOST_ROWS and all(float(value).is_integer() for value in values):
         x["axis"] |= {"values": values, "tickCount": len(values)}
-    changes = [point["points"] for point in known]
-    return Chart(
-        title,
-        note,
-        plane(
-            x,
-            axis(_CHANGE),
-            layer("rule", [{"x": values[0], "x2": values[-1], "y": 0}], color=MUTED, strokeDash=[4, 4]),
-            line(values, changes),
-            dots(({"x": x, "y": y} for x, y in zip(values, changes, strict=True)), size=28),
-            height=190,
-        ),
-    )
+    changes, across = [point["points"] for point in known], {"x": values[0], "x2": values[-1]}
+    layers = [
+        layer("rule", [across | {"y": 0}], color=MUTED, strokeDash=[4, 4]),
+        line(values, changes),
+        dots(({"x": x, "y": y} for x, y in zip(values, changes, strict=True)), size=28),
+    ]
+    if len(known) < len(curve):
+        blank = curve[-1]["points"]
+        note += f" The level orange line is for a blank: {blank:+z.1f}."
+        layers.append(layer("rule", [across | {"y": blank}], color=ORANGE, strokeWidth=2))
+    return Chart(title, note, plane(x, axis(_CHANGE), *layers, height=190))
 
 
 def odds_ratios(results: Section) -> Chart | None:
-    """The clearest terms. One piece of a curve means nothing alone, so those are left to the table."""
-    terms = [
-        term
-        for term in map(_by_step, (results.get("linear") or {"coefficients": {"rows": []}})["coefficients"]["rows"])
-        if term["term"] != "(Intercept)" and real(term["odds_ratio"]) > 0 and finite(term["odds_ratio"])
-        if term["estimate"] and "spline(" not in term["term"] and "poly(" not in term["term"]
-    ]
+    """The clearest terms."""
+    terms = list(filter(_stands_alone, map(_by_step, results["linear"]["coefficients"]["rows"])))
     if not terms:
         return None
     terms = sorted(terms, key=lambda term: -abs(term["z"] if finite(term["z"]) else term["estimate"]))[:_MOST_ROWS]
@@ -91,14 +83,23 @@ def odds_ratios(results: Section) -> Chart | None:
     steps = (1.05, 1.1) if reach < 1.25 else (1.25, 2) if reach < 2.5 else (2, 5, 10) if reach < 40 else (10, 100, 1000)
     ticks = sorted({1, *(tick for step in steps if step <= reach for tick in (step, 1 / step))})
     x = axis("Odds ratio (1 is no effect)", ".3~r", ticks, type="log", domain=[1 / reach, reach], nice=False)
-    return Chart(
-        f"“{names.term(terms[0]['term'])}” multiplies the odds by {_ratio(terms[0]['odds_ratio'])}{terms[0]['per']}",
-        "From the linear model. Odds are the chance of the outcome over the chance against it. A ratio is for one "
-        "more of a number, or the step shown, or against a category’s baseline."
-        + " Lines are 95% ranges."
-        * finite(entries[0].low),
-        rows(entries, x, origin=1, bars=False),
+    clearest = terms[0]
+    title = f"“{names.term(clearest['term'])}” multiplies the odds by {_ratio(clearest['odds_ratio'])}{clearest['per']}"
+    note = (
+        "Odds are the chance of the outcome over the chance against it. A ratio is for one more of a number, or the "
+        "step shown, or against a category’s baseline. The linear model holds the other columns fixed, so columns "
+        "that overlap can point opposite ways."
     )
+    if finite(entries[0].low):
+        note += " Lines are 95% ranges."
+    return Chart(title, note, rows(entries, x, origin=1, bars=False))
+
+
+def _stands_alone(term: Section) -> bool:
+    """One piece of a curve means nothing alone, so those are left to the table."""
+    if term["term"] == "(Intercept)" or "spline(" in term["term"] or "poly(" in term["term"]:
+        return False
+    return bool(term["estimate"]) and 0 < real(term["odds_ratio"]) < math.inf
 
 
 def _by_step(term: Section) -> Section:

@@ -1,6 +1,7 @@
 """When the customers of an order log leave, and after what."""
 
 from collections import Counter
+from dataclasses import replace
 
 from churnlens.report.drawing import BLUE, GREY, INK, ORANGE, SERIES, Chart, Spec
 from churnlens.report.formats import Section, finite, fixed, number, p_phrase, real, whole
@@ -14,15 +15,10 @@ _NEXT_TO_NOBODY = 0.05
 _NODE = 0.09  # half the width of a flow's column, in orders
 
 
-def _history(results: Section, part: str) -> Section | None:
-    history = results.get("history")
-    return history if history and history.get(part) else None
-
-
 def drop_off(results: Section) -> Chart | None:
-    history = _history(results, "drop_off")
-    steps = [step for step in history["drop_off"] if finite(step["drop_off"])] if history else []
-    if not history or not steps:
+    history = results["history"]
+    steps = [step for step in history["drop_off"] or [] if finite(step["drop_off"])]
+    if not steps:
         return None
     # A handful of customers at a late order must not take the title.
     steps = [step for step in steps if step["customers"] >= _FEW_CUSTOMERS] or steps[:1]
@@ -39,8 +35,9 @@ def drop_off(results: Section) -> Chart | None:
     )
     first, last = alike[0]["order_number"], alike[-1]["order_number"]
     where = f"orders {first} to {last}" if 1 < len(alike) == last - first + 1 else f"order {worst['order_number']}"
+    up_to = "up to " if len(alike) > 1 else ""
     return Chart(
-        f"Drop-off is highest after {where}, where {'up to ' * (len(alike) > 1)}{percent(worst['drop_off'], 0)} stop",
+        f"Drop-off is highest after {where}, where {up_to}{percent(worst['drop_off'], 0)} stop",
         note,
         plane(
             axis("Order number", ticks=numbers, domain=[0.5, numbers[-1] + 0.5], nice=False, zero=False),
@@ -52,9 +49,9 @@ def drop_off(results: Section) -> Chart | None:
 
 
 def cohorts(results: Section) -> Chart | None:
-    history = _history(results, "cohorts")
-    cells = [cell for cell in history["cohorts"] if 0 < cell["period"] <= _MOST_COHORTS] if history else []
-    if not history or not cells:
+    history = results["history"]
+    cells = [cell for cell in history["cohorts"] or [] if 0 < cell["period"] <= _MOST_COHORTS]
+    if not cells:
         return None
     starts, period = sorted({cell["cohort"] for cell in cells})[-_MOST_COHORTS:], history["cohort_period"]
     cells = [cell for cell in cells if cell["cohort"] in starts]
@@ -68,18 +65,14 @@ def cohorts(results: Section) -> Chart | None:
     y["axis"] |= {"labelExpr": f"{labels}[datum.value]", "grid": False}
     firsts = sorted(cell["retention"] for cell in cells if cell["period"] == 1)
     reach = " to ".join(dict.fromkeys(percent(share, 0) for share in (firsts[0], firsts[-1])))
+    x = axis(
+        f"{period.capitalize()}s later", None, range(1, last + 1), domain=[0.5, last + 0.5], nice=False, zero=False
+    )
     return Chart(
         f"{reach} of new customers order in the {period} after their first",
         f"A row is a cohort: those who first ordered in one {period}. A cell is the percentage of them who ordered.",
         plane(
-            axis(
-                f"{period.capitalize()}s later",
-                None,
-                range(1, last + 1),
-                domain=[0.5, last + 0.5],
-                nice=False,
-                zero=False,
-            ),
+            x,
             y,
             layer("rect", tiles, {"color": shades}),
             layer("text", (c | {"text": whole(100 * c["share"])} for c in data), fontSize=11),
@@ -110,7 +103,8 @@ def survival_curves(found: Section, unit: str) -> Chart | None:
         if not (finite(test) and test < 0.05):
             title = f"How long customers stay does not clearly depend on {found['by']}"
         note += f" Log-rank test of a difference: {p_phrase(test)}."
-        note += f" The {len(groups)} largest groups are shown." * (len(groups) < len(found["groups"]))
+        if len(groups) < len(found["groups"]):
+            note += f" The {len(groups)} largest groups are shown."
     elif finite(median := groups[0]["median"]):
         title = f"Half of the customers are gone by {number(median)} {unit}" if median else "Half leave at the start"
     else:
@@ -122,13 +116,14 @@ def survival_curves(found: Section, unit: str) -> Chart | None:
 
 def survival(results: Section) -> Chart | None:
     """By the segments that differ most, which come after the curve for everyone."""
-    history = _history(results, "survival")
-    return survival_curves(history["survival"][:2][-1], "days") if history else None
+    found = results["history"]["survival"]
+    chart = survival_curves(found[1] if len(found) > 1 else found[0], "days") if found else None
+    return chart and replace(chart, note=f"{chart.note} Those who stopped after one order leave on day 0.")
 
 
 def paths(results: Section) -> Chart | None:
-    history = _history(results, "paths")
-    found = history["paths"]["table"][:_MOST_PATHS] if history else []
+    history = results["history"]
+    found = history["paths"]["table"][:_MOST_PATHS] if history["paths"] else []
     if not found:
         return None
     entries = [
@@ -146,8 +141,8 @@ def paths(results: Section) -> Chart | None:
 def flow(results: Section) -> Chart | None:
     from churnlens.history.flow import LEFT, UNEVENTFUL  # the history package is slow to load
 
-    history = _history(results, "flow")
-    if not history:
+    history = results["history"]
+    if not history["flow"]:
         return None
     troubles = sorted({link["state"] for link in history["flow"]} - {UNEVENTFUL})
     first = [link for link in history["flow"] if link["order_number"] == 1]
@@ -163,12 +158,15 @@ def flow(results: Section) -> Chart | None:
     nodes, ribbons = _sankey(history["flow"], states)
     colours = legend(states, [BLUE, *SERIES[1 : len(troubles) + 1], GREY])
     last = max(node["x2"] for node in nodes)
-    return Chart(
-        title,
+    note = (
         "Each column is an order, split by what it met with. The ribbons show where those customers went next, "
         "unless it is too soon to say."
-        + f" From a {percent(history['sample_share'], 0)} sample."
-        * (history["sample_share"] < 1),
+    )
+    if history["sample_share"] < 1:
+        note += f" From a {percent(history['sample_share'], 0)} sample."
+    return Chart(
+        title,
+        note,
         plane(
             axis("Order number", ticks=range(1, round(last) + 1), domain=[1 - _NODE, last], nice=False, zero=False),
             axis("Customers", nice=False),

@@ -18,13 +18,13 @@ def rung_name(name: str) -> str:
 
 
 def ladder(results: Section) -> Chart | None:
-    rungs = results["ladder"]["rungs"] if "ladder" in results else []
+    rungs = results["ladder"]["rungs"]
     chosen = next((rung for rung in rungs if rung["chosen"] and finite(rung["auc"])), None)
     if chosen is None:
         return None
     entries = [
         Row(
-            rung_name(rung["name"]) + " (chosen)" * rung["chosen"],
+            rung_name(rung["name"]) + (" (chosen)" if rung["chosen"] else ""),
             rung["auc"],
             fixed(rung["auc"]),
             rung["auc_low"],
@@ -36,7 +36,8 @@ def ladder(results: Section) -> Chart | None:
     rule = max(rung["auc"] or 0 for rung in rungs if rung["name"] == "base rate" or rung["name"] not in RUNGS)
     return Chart(
         f"The chosen model has an AUC of {fixed(chosen['auc'])}, and the best rule {fixed(rule)}",
-        "The ladder: every candidate, from the simplest, on the same customers. Lines are 95% ranges.",
+        "The ladder: every candidate, from the simplest, on the same customers. A linear model draws straight lines, "
+        "a flexible one bends them, and boosted trees take any shape. Lines are 95% ranges.",
         rows(entries, axis("AUC (0.5 is chance)", zero=False, nice=True), origin=0.5, bars=False),
     )
 
@@ -97,8 +98,13 @@ def calibration(results: Section) -> Chart | None:
     if not (bins and fit):
         return None
     top = max(max(each["predicted"], each["high"] or 0) for each in bins) or 1
+    title = f"On average it predicted {percent(fit['mean_score'])}, and {percent(fit['observed_rate'])} happened"
+    if fit["faults"]:
+        title += f": the probabilities are {' and '.join(fit['faults'])}"
+    elif finite(fit["slope"]):
+        title += ", with no clear bias"
     return Chart(
-        f"On average it predicted {percent(fit['mean_score'])}, and {percent(fit['observed_rate'])} happened",
+        title,
         "Calibration, in groups of like risk with 95% ranges. True probabilities would lie on the dashes.",
         plane(
             axis("Predicted probability", SHARE, domain=[0, top], nice=True),

@@ -1,6 +1,8 @@
-// The counts at each stop are the library's. Only the sums that depend on the fields are done here.
+// The counts and covariances at each stop are the library's. Only their sums with the fields are done here.
 (() => {
-  const { stops, start, fields, noun, plot, command } = JSON.parse(document.getElementById("explorer").textContent);
+  const { stops, start, fields, covariance, z, noun, plot, command } = JSON.parse(
+    document.getElementById("explorer").textContent,
+  );
   const form = document.getElementById("controls");
   const part = (name) => document.querySelector(`[data-test="${name}"]`);
   const slider = part("slider");
@@ -25,15 +27,27 @@
     return given;
   }
 
-  const cells = (stop) => ({ tp: stop.tp, fp: stop.fp, fn: everybody.tp - stop.tp, tn: everybody.fp - stop.fp });
+  // As Payoff.rates: the money for each positive reached (or each unit of their value), each flag, and each positive.
+  function rates({ tp, fp, fn, tn, value = 1, save_rate, offer_cost }) {
+    return tp === undefined ? [value * save_rate, -offer_cost, 0] : [tp - fn - fp + tn, fp - tn, fn - tn];
+  }
 
   function payoff(stop, given) {
-    if ("tp" in given) return Object.entries(cells(stop)).reduce((sum, [cell, n]) => sum + n * given[cell], 0);
-    const reached = "value" in given ? stop.tp * given.value : stop.value;
-    return reached * given.save_rate - size(stop) * given.offer_cost;
+    const [r, f, p] = rates(given);
+    return r * stop.reached + f * size(stop) + p * everybody.tp + (given.tn ?? 0) * size(everybody);
+  }
+
+  function range(stop, given) {
+    const [r, f, p] = rates(given);
+    const of = (totals) => covariance[totals][stop.point];
+    const alone = r * r * of("reached") + f * f * of("flagged") + p * p * covariance.positives;
+    const together = r * f * of("reached_flagged") + r * p * of("reached_positives") + f * p * of("flagged_positives");
+    const [middle, reach] = [payoff(stop, given), z * Math.sqrt(Math.max(alone + 2 * together, 0))];
+    return { stop, low: middle - reach, high: middle + reach };
   }
 
   function repeat(stop, given) {
+    if (!given && command.needs_money) return "Fill in every field first.";
     const pairs = Object.entries(given ?? {});
     const stakes =
       given && "tp" in given
@@ -42,86 +56,85 @@
     return command.around[0] + stakes + stop.options + command.around[1];
   }
 
-  function roundTicks(low, high) {
-    const rough = (high - low || 1) / 5;
+  function roundTicks(values) {
+    const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
+    const rough = (high - low || 1) / 6;
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough);
     const first = Math.floor(low / step);
     return Array.from({ length: Math.max(Math.ceil(high / step) - first, 1) + 1 }, (_, n) => (first + n) * step);
   }
 
-  // The chart is the one that Vega drew. Its marks are moved, and it is put back whenever the fields are as given.
+  // The chart is the one that Vega drew, with its marks moved and its upright axis relabelled.
   const frame = part("curve").querySelector(".chart");
   const [title, note] = part("curve").querySelector("figcaption").children;
-  const original = { svg: frame.innerHTML, note: note.textContent };
   const mark = (name) => frame.querySelector(`.${name}_marks path`);
-  const x = (stop) => (plot.width * size(stop)) / size(everybody);
+  const upright = (role) => [...frame.querySelectorAll(`.role-axis-${role}`)].at(-1);
 
-  function redraw(heights, label) {
-    const ticks = roundTicks(Math.min(0, ...heights), Math.max(0, ...heights));
-    const y = (value) => (plot.height * (ticks.at(-1) - value)) / (ticks.at(-1) - ticks[0]);
-    const path = (positions) => `M${positions.map((n) => `${x(stops[n])},${y(heights[n])}`).join("L")}`;
-    mark("curve").setAttribute("d", path([...stops.keys()]));
-    mark("random").setAttribute("d", path([0, stops.length - 1]));
-    mark("band")?.remove();
-    const last = (role) => [...frame.querySelectorAll(`.role-axis-${role}`)].at(-1);
-    for (const [group, left, down] of [[last("grid"), 0, 0], [last("label"), -6, 4]]) {
-      const model = group.firstElementChild;
-      const copies = ticks.map((tick) => {
-        const copy = model.cloneNode();
-        copy.setAttribute("transform", `translate(${left},${y(tick) + down})`);
-        copy.setAttribute("opacity", 1);
-        if (left) copy.textContent = Math.abs(tick) < 1e7 ? digits(tick, 0, 4) : `${digits(tick / 1e6, 0, 1)}M`;
-        return copy;
-      });
-      group.replaceChildren(...copies);
-    }
-    last("title").firstElementChild.textContent = label;
-    note.textContent = note.textContent.replace(/ The band.*/, "");
-    return y;
+  function relabel(role, ticks, y, left, down) {
+    const copies = ticks.map((tick) => {
+      const copy = upright(role).firstElementChild.cloneNode();
+      copy.setAttribute("transform", `translate(${left},${y(tick) + down})`);
+      copy.setAttribute("opacity", 1);
+      if (role === "label") copy.textContent = Math.abs(tick) < 1e7 ? digits(tick, 0, 4) : `${digits(tick / 1e6, 0, 1)}M`;
+      return copy;
+    });
+    upright(role).replaceChildren(...copies);
   }
 
-  // Where Vega put a height, read from the two points of its curve that lie furthest apart.
-  function drawnScale(heights) {
-    const drawn = mark("curve").getAttribute("d").slice(1).split("L").map((point) => +point.split(",")[1]);
-    const [low, high, bottom, top] = [Math.min(...heights), Math.max(...heights), Math.max(...drawn), Math.min(...drawn)];
-    return (value) => bottom + ((top - bottom) * (value - low)) / (high - low || 1);
+  function draw(chosen, given) {
+    const height = (stop) => (given ? payoff(stop, given) : stop.tp);
+    const band = given ? stops.filter((stop) => stop.point !== null).map((stop) => range(stop, given)) : [];
+    const ticks = roundTicks([...stops.map(height), ...band.flatMap(({ low, high }) => [low, high])]);
+    const y = (value) => (plot.height * (ticks.at(-1) - value)) / (ticks.at(-1) - ticks[0]);
+    const at = (stop, value = height(stop)) => `${(plot.width * size(stop)) / size(everybody)},${y(value)}`;
+    const trace = (name, places) => mark(name).setAttribute("d", places.length ? `M${places.join("L")}` : "");
+
+    trace("curve", stops.map((stop) => at(stop)));
+    trace("random", [at(stops[0]), at(everybody)]);
+    trace("band", [...band.map(({ stop, high }) => at(stop, high)), ...band.map(({ stop, low }) => at(stop, low)).reverse()]);
+    mark("chosen").setAttribute("transform", `translate(${at(chosen)})`);
+    relabel("grid", ticks, y, 0, 0);
+    relabel("label", ticks, y, -6, 4);
+
+    const words = given ? plot.with_money : plot.without_money;
+    const result = given ? `earns ${money(height(chosen))}` : `reaches ${digits(chosen.tp, 0)} ${noun}`;
+    upright("title").firstElementChild.textContent = words.axis;
+    note.textContent = words.note;
+    title.textContent = `Flagging ${digits(size(chosen), 0)} of ${plot.everybody} ${result}`;
+    frame.setAttribute("aria-label", title.textContent);
   }
 
   function update() {
-    const [position, given] = [slider.valueAsNumber, terms()];
-    const stop = stops[position];
-    const asGiven = inputs.every((input) => input.value === input.defaultValue);
-    const heights = stops.map((each) => (given ? payoff(each, given) : each.tp));
+    const [stop, given] = [stops[slider.valueAsNumber], terms()];
     const shown = {
-      ...Object.fromEntries(Object.entries(cells(stop)).map(([cell, n]) => [cell, digits(n, 0)])),
+      tp: digits(stop.tp, 0),
+      fp: digits(stop.fp, 0),
+      fn: digits(everybody.tp - stop.tp, 0),
+      tn: digits(everybody.fp - stop.fp, 0),
       line: stop.line,
       flagged: digits(size(stop), 0),
       precision: percent(stop.tp, size(stop)),
       recall: percent(stop.tp, everybody.tp),
-      payoff: given ? money(heights[position]) : "undefined",
-      "payoff-note": given ? "after costs" : "fill in every field",
-      command: asGiven && position === start ? command.as_run : repeat(stop, given),
+      payoff: given ? money(payoff(stop, given)) : "undefined",
+      "payoff-note": given ? "after costs" : "until the fields are filled in",
     };
     for (const [name, text] of Object.entries(shown)) part(name).textContent = text;
+    const asRun = stop === stops[start] && inputs.every((input) => input.value === input.defaultValue);
+    showCode(part("command"), asRun ? command.as_run : repeat(stop, given));
     slider.setAttribute("aria-valuetext", stop.line);
     part("peak").disabled = !given;
-    part("peak").onclick = () => {
-      slider.value = heights.indexOf(Math.max(...heights));
-      update();
-    };
+    draw(stop, given);
+  }
 
-    frame.innerHTML = original.svg;
-    note.textContent = original.note;
-    const label = given ? "Payoff after costs" : `${noun[0].toUpperCase()}${noun.slice(1)} reached`;
-    const y = asGiven ? drawnScale(heights) : redraw(heights, label);
-    mark("chosen").setAttribute("transform", `translate(${x(stop)},${y(heights[position])})`);
-    const result = given ? `earns ${shown.payoff}` : `reaches ${shown.tp} ${noun}`;
-    title.textContent = title.textContent.replace(/^Flagging \S+(.*?) (earns|reaches) .*/, `Flagging ${shown.flagged}$1 ${result}`);
-    frame.setAttribute("aria-label", title.textContent);
+  function goToPeak() {
+    const payoffs = stops.map((stop) => payoff(stop, terms()));
+    slider.value = payoffs.indexOf(Math.max(...payoffs));
+    update();
   }
 
   for (const control of form.elements) control.disabled = false;
+  part("peak").addEventListener("click", goToPeak);
   form.addEventListener("input", update);
   form.addEventListener("reset", () => setTimeout(update));
   form.addEventListener("submit", (event) => event.preventDefault());
