@@ -32,6 +32,8 @@ def test_cdnow_beats_recency_and_lifetime_totals_change_nothing():
     aucs = dict(study.ladder["name", "auc"].iter_rows())
     assert aucs["silence rule"] == pytest.approx(0.62, abs=0.005)
     assert aucs["linear"] >= 0.70
+    assert "spend" not in study.importance()["column"] and "implied_features" in codes(study)
+    assert "when orders is 1 than" in dict(study.importance()["column", "effect"].iter_rows())["orders"]
     lines = [line.split() for line in public("cdnow_master.txt").read_text().splitlines()[1:]]
     orders = pl.DataFrame({"customer_id": [line[0] for line in lines], "spend": [float(line[3]) for line in lines]})
     totals = orders.group_by("customer_id").agg(total_orders=pl.len(), total=pl.col("spend").sum())

@@ -125,3 +125,10 @@ def test_a_flexible_model_with_many_interactions_is_calibrated():
     fit = cl.study(public("card_churn.csv"), "Attrition_Flag", model="flexible").evaluation.calibration()
     assert fit.slope_low < 1.1
     assert fit.slope_high > 0.9
+
+
+def test_an_effect_that_only_offsets_another_column_says_so():
+    table = customers(5000).with_columns(a=pl.col("a") + 3 * pl.col("c"))
+    effects = dict(cl.study(table, "churn", model="linear").importance()["column", "effect"].iter_rows())
+    assert [name for name, effect in effects.items() if "held fixed" in effect and name != "a"] == ["c"]
+    assert not cl.study(customers(5000), "churn", model="linear").importance()["effect"].str.contains("held").any()

@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from churnlens.analysis.log_terms import history_terms, logged
 from churnlens.analysis.training import Method
 from churnlens.analysis.trial import VALUE, Candidate
 from churnlens.analysis.validation import FEWEST_OF_A_CLASS, Split, Validation
@@ -15,9 +16,7 @@ from churnlens.errors import DataError
 from churnlens.history import Log, Plan, Recipe
 from churnlens.history.features import last_purchases
 from churnlens.models.scorer import probabilities
-from churnlens.regression.expressions import Apply, Column
 from churnlens.regression.formula import TermSpec
-from churnlens.regression.formula_factors import FactorSpec
 from churnlens.regression.learning import Pooling
 from churnlens.regression.options import FitOptions
 from churnlens.regression.regress import regress
@@ -26,23 +25,6 @@ from churnlens.wording import count, option
 
 SILENCE = "silence rule"
 RFM = "recency, frequency, spend and tenure"
-
-_RFM_COLUMNS = ("recency_days", "orders", "spend", "tenure_days")
-
-
-def linear_terms(recipe: Recipe, columns: Sequence[str]) -> tuple[TermSpec, ...]:
-    """Counts, days and money enter as logs."""
-    skewed = {feature.name for feature in recipe.features if feature.skewed}
-    return tuple(_logged(name) if name in skewed else (FactorSpec.of(name),) for name in columns)
-
-
-def _logged(name: str) -> TermSpec:
-    return (FactorSpec(f"log1p({name})", Apply("log1p", (Apply("max", (Column(name), 0.0)),))),)
-
-
-def history_terms(sample: Sample) -> list[TermSpec]:
-    """Logged recency, frequency, spend and tenure, as far as the log has them."""
-    return [_logged(column) for column in _RFM_COLUMNS if column in sample.types]
 
 
 def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]:
@@ -56,7 +38,7 @@ def log_rules(everything: Sample, method: Method) -> tuple[Candidate, Candidate]
 
         return Candidate(name, predict)
 
-    return on(SILENCE, [_logged(_RFM_COLUMNS[0])]), on(RFM, history_terms(everything))
+    return on(SILENCE, [logged("recency_days")]), on(RFM, history_terms(everything))
 
 
 def without_closed(past: pl.DataFrame, log: Log, recipe: Recipe) -> pl.DataFrame:

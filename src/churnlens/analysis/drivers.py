@@ -21,6 +21,7 @@ _ROWS_FOR_A_CURVE = 150
 _ROWS_FOR_A_GRID = 20_000
 _MOST_CURVES = 100
 _MOST_LEVELS = 12
+_LEAST_FOLLOWED = 1 / 3  # of an effect, the share that must show in the churn rates for it to be stated plainly
 _GRID_SHARES = np.array([0.02, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.98])
 
 
@@ -54,7 +55,9 @@ def drivers(model: TrainedModel, sample: Sample) -> list[Driver]:
     ranked = []
     for place, name in enumerate(sorted(sizes, key=lambda name: -sizes[name])):
         curve = _curve(model, name, background, average, many) if place < _MOST_CURVES else ()
-        ranked.append(Driver(name, model.types[name].kind, float(sizes[name]), _sentence(name, curve), curve))
+        ranked.append(
+            Driver(name, model.types[name].kind, float(sizes[name]), _sentence(name, curve, len(many)), curve)
+        )
     return ranked
 
 
@@ -92,7 +95,15 @@ def _curve(model: TrainedModel, name: str, background: Columns, average: float, 
     )
 
 
-def _sentence(name: str, curve: tuple[CurvePoint, ...]) -> str:
+def _only_offsets(curve: tuple[CurvePoint, ...], rows: int) -> bool:
+    """Whether the observed churn rates clearly fail to follow the curve, so that related columns must cancel it."""
+    effects, observed, shares = np.array([(point.points / 100, point.observed, point.share) for point in curve]).T
+    (variance, covariance), _ = np.cov(effects, observed, aweights=shares, bias=True)
+    rate = np.average(observed, weights=shares)
+    return bool(covariance + 2 * np.sqrt(variance * rate * (1 - rate) / rows) < _LEAST_FOLLOWED * variance)
+
+
+def _sentence(name: str, curve: tuple[CurvePoint, ...], rows: int) -> str:
     common = [point for point in curve if point.share >= 0.01]
     if not common:
         return ""
@@ -101,7 +112,9 @@ def _sentence(name: str, curve: tuple[CurvePoint, ...]) -> str:
     if gap < 0.1:
         return f"{name} makes almost no difference"
     size = f"{gap:.1f}" if gap < 9.5 else f"{gap:.0f}"
-    return f"Risk is {size} points higher when {name} is {_shown(high.value)} than when it is {_shown(low.value)}"
+    proviso = ", but only with related columns held fixed" if _only_offsets(curve, rows) else ""
+    higher, lower = _shown(high.value), _shown(low.value)
+    return f"Risk is {size} points higher when {name} is {higher} than when it is {lower}{proviso}"
 
 
 def _shown(value: float | str | None) -> str:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logit
 
-from churnlens.analysis.backtest import history_terms
+from churnlens.analysis.log_terms import history_terms
 from churnlens.arrays import Floats, Ints, take
 from churnlens.evaluation import Evaluation
 from churnlens.models.scorer import probabilities

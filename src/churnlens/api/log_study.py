@@ -11,11 +11,12 @@ import polars as pl
 from churnlens import history
 from churnlens.action.identity import fingerprints, keys_of, lots
 from churnlens.analysis.audit import without
-from churnlens.analysis.backtest import backtest, linear_terms, log_rules, without_closed
+from churnlens.analysis.backtest import backtest, log_rules, without_closed
 from churnlens.analysis.customers import value_column
 from churnlens.analysis.hindsight import audit_features
 from churnlens.analysis.investigation import Investigation, investigate
 from churnlens.analysis.ladder import one_column_candidate
+from churnlens.analysis.log_terms import linear_terms
 from churnlens.analysis.training import Method, fit_linear, model_kind
 from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
 from churnlens.arrays import Floats
@@ -76,7 +77,8 @@ def study_log(
     sample, excluded, doubts = audit_features(without(everything, constant), places, recipe, kept, dropped, seed)
     if not sample.types:
         raise DataError(f"No feature is left to predict from. Name fewer in {option('drop')}.")
-    method = Method(kind, linear_terms(recipe, list(sample.types)), fitting)
+    terms, implied = linear_terms(recipe, sample, kept)
+    method = Method(kind, terms, fitting)
 
     def recipe_from(snapshots: pl.DataFrame) -> LogRecipe:
         spend = history.fit_value(snapshots, plan.window_days).to_dict() if layout.has_money else None
@@ -126,7 +128,7 @@ def study_log(
         meaning=_meaning(recipe, found, advised),
         rule=_silence_rule(found, past["recency_days"].to_numpy()),
         excluded=unused | excluded,
-        findings=(*findings, *doubts),
+        findings=(*findings, *doubts, *implied),
         sections=sections,
         meanings={feature.name: feature.meaning for feature in recipe.features},
         remarks=() if at_risk is None else (_revenue_sentence(at_risk, plan, goal),),
