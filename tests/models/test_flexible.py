@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 
+from churnlens.models.boosted import fit_boosted
 from churnlens.models.flexible import fit_flexible
 from churnlens.models.scorer import probabilities
 from churnlens.regression.sample import Sample
@@ -66,3 +68,25 @@ def test_a_stand_in_value_does_not_flatten_the_curve():
     sample, _ = sample_of(additive)
     sample.columns["a"][::100] = 999_999_999
     assert error(fit_flexible(sample).equation, additive) < 0.035
+
+
+def wide_sample(seed, rows=3000):
+    """Twelve strong straight columns, one weaker bent one, and noise."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(110, rows))
+    truth = expit(0.8 * values[:12].sum(axis=0) + 0.45 * values[12] ** 2 - 1)
+    columns = {f"x{place}": column for place, column in enumerate(values)}
+    return Sample(columns, dict.fromkeys(columns, ColumnType("number")), rng.random(rows) < truth)
+
+
+def test_of_many_numbers_the_bent_are_curved_and_most_others_are_not():
+    curved = {factor.label for factor in fit_flexible(wide_sample(0)).equation.factors if factor.knots}
+    assert "x12" in curved and len(curved) < 25
+
+
+def test_the_trees_of_a_wide_table_go_on_from_the_stopped_ones():
+    sample, new, stopping = wide_sample(0), wide_sample(1), np.arange(450)
+    fitted = fit_boosted(sample, stopping, seed=0)
+    held_out = roc_auc_score(sample.events[stopping], fitted.held_out_logits)
+    assert roc_auc_score(new.events, probabilities(fitted.trees, new.columns, len(new))) > held_out - 0.02 > 0.8
+    assert roc_auc_score(sample.events, probabilities(fitted.trees, sample.columns, len(sample))) > held_out

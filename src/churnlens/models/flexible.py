@@ -22,6 +22,8 @@ from churnlens.threads import single_blas_thread
 
 _MOST_INTERACTIONS = 20
 _MOST_CURVED = 50
+_ALWAYS_CURVED = 10
+_CLEAR_BEND = 10  # in chi-squared beyond chance, which about one straight column in twenty reaches
 _MOST_SEARCHED = 32
 _ROWS_TO_SEARCH = 100_000
 _MOST_CELLS = 300_000_000  # of the design, which is held in memory
@@ -72,9 +74,22 @@ def _main_effects(sample: Sample, searched: Sample) -> tuple[list[Smooth], list[
     bins = (bin_column(smooth.term.factors[0], searched) for smooth in found.values() if smooth)
     binned = sorted(filter(None, bins), key=lambda column: -_evidence(column, searched))
     if not curved:
-        for name in [column.column for column in binned if column.column in numbers][:_MOST_CURVED]:
+        for name in _worth_a_curve([column for column in binned if column.column in numbers], searched):
             found[name] = number_smooth(name, sample, curved=True)
     return [*filter(None, found.values()), *map(flag_smooth, blank_terms(numbers, sample, pooling))], binned
+
+
+def _worth_a_curve(numbers: Sequence[Binned], sample: Sample) -> list[str]:
+    """Of many numbers, strongest first: the first few, and those whose bins say clearly more than a line does."""
+
+    def bend(column: Binned) -> float:
+        values = column.main.values(sample.columns)
+        centred, rate = values - values.mean(), sample.events.mean()
+        line = (centred @ sample.events) ** 2 / max((centred @ centred) * rate * (1 - rate), 1e-300)
+        return _evidence(column, sample) - float(line)
+
+    bent = [column for column in numbers[_ALWAYS_CURVED:] if bend(column) > _CLEAR_BEND]
+    return [column.column for column in (*numbers[:_ALWAYS_CURVED], *bent)][:_MOST_CURVED]
 
 
 def _evidence(column: Binned, sample: Sample) -> float:

@@ -14,6 +14,7 @@ from churnlens.models.drift import Drift, drift
 from churnlens.models.intake import CELLS_IN_A_BATCH, Intake, merged_findings
 from churnlens.models.model import TrainedModel
 from churnlens.models.scorer import probabilities
+from churnlens.regression.equation import Equation
 from churnlens.regression.expressions import Apply, compute
 from churnlens.regression.factors import Levels
 from churnlens.solver.design import spread_rows
@@ -60,6 +61,8 @@ class _Guesses:
         self._rows: Counter[tuple[str, str]] = Counter()
         self._levels: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._categories = {factor.column: factor for factor in factors if isinstance(factor, Levels)}
+        effects = model.scorer.effects if isinstance(model.scorer, Equation) else ()
+        self._crossed = [effect.term for effect in effects if effect.term.absent]
         self._computed = {
             factor.expression: factor
             for factor in factors
@@ -99,6 +102,7 @@ class _Guesses:
             unseen[BLANK] = False
             if unseen[:-2].any() or columns[name].min() < BLANK:
                 marks.append(("unseen", name, unseen.take(columns[name])))
+        marks += [("unseen combination of", term.label, term.is_absent(columns)) for term in self._crossed]
         for values in table.frame:
             if values.has_nulls():
                 marks.append(("blank", values.name, values.is_null().to_numpy()))
@@ -119,6 +123,12 @@ class _Guesses:
                     f"scored as the average of the known levels. {marked} Fit again to learn them."
                 )
                 yield Finding("unseen_levels", message, name, "warning", {"rows": rows, "levels": new_levels[name]})
+            elif kind == "unseen combination of":
+                message = (
+                    f"The term {name!r} has combinations of levels that the model has not seen, in {some}. Their "
+                    f"scores are guesses. {marked} Fit again to learn them, or leave the term out."
+                )
+                yield Finding("unseen_combinations", message, name, "warning", {"rows": rows})
             elif kind == "blank":
                 message = (
                     f"Column {name!r} is blank in {some}, scored as training's blanks were or, if it had too few, as "
