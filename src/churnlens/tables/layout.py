@@ -1,6 +1,5 @@
 """Where the table lies in a sheet or text file: under its titles, above its totals, between empty rows."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,9 +7,10 @@ from functools import partial
 
 import polars as pl
 
-from churnlens.findings import Finding
-from churnlens.tables.numbers import DecimalHints, read_numbers
+from churnlens.arrays import Ints
+from churnlens.findings import Finding, Severity
 from churnlens.tables.spelling import MISSING, fold, tidy, unique_headers
+from churnlens.tables.totals import total_rows
 from churnlens.wording import count, listing
 
 HEAD_ROWS = 100
@@ -21,6 +21,15 @@ _TOTAL = re.compile(
     r"\W*(?:(?:grand|sub|overall)[- ]?)?(?:totals?|totale?s?|totaal|sum|summe|gesamt\w*|somme|suma|average|mean|avg)"
     r"(?: g[eé]n[eé]ral| of .*| \(.*| all.*)?\W*"
 )
+
+_SKIPPED: dict[str, tuple[str, Severity]] = {
+    "title_rows": ("above the header", "note"),
+    "empty_rows": ("with nothing in any cell", "note"),
+    "repeated_headers": ("where the header is repeated", "note"),
+    "units_row": ("of units or dashes under the header", "note"),
+    "footer_rows": ("of totals or notes under the table", "warning"),
+    "subtotal_rows": ("of totals or subtotals", "warning"),
+}
 
 Row = Sequence[str | None]
 
@@ -59,40 +68,30 @@ def _is_title(cells: dict[int, str], below: list[dict[int, str]]) -> bool:
 
 def trim(header: Row, body: pl.DataFrame, rows_above: int) -> tuple[pl.DataFrame, list[Finding]]:
     """The text cells under a header as a table: named columns, and only the rows that are records."""
-    findings = []
-    if rows_above:
-        message = f"Skipped {count(rows_above, 'row')} above the header."
-        findings.append(Finding("title_rows", message, details={"rows": rows_above}))
     named = _filled(header)
-    kept = [
-        position
-        for position, column in enumerate(body.get_columns())
-        if position in named or not _is_blank(column).all()
-    ]
+    kept = [position for position, cells in enumerate(body) if position in named or not _is_blank(cells).all()]
     headers = [named.get(position, "") for position in kept]
     body = body[:, kept]
-    height = body.height
-    body = _without(body, [_is_blank] * body.width)
-    if empty := height - body.height:
-        findings.append(Finding("empty_rows", f"Skipped {count(empty, 'empty row')}.", details={"rows": empty}))
-    height = body.height
-    body = _without(body, [partial(_repeats, header[position] if position in named else None) for position in kept])
-    if repeats := height - body.height:
-        message = f"Skipped {count(repeats, 'row')} that repeat the header."
-        findings.append(Finding("repeated_headers", message, details={"rows": repeats}))
-    if _starts_with_units(body):
-        findings.append(Finding("units_row", "Skipped the row under the header, which holds units or a rule."))
-        body = body.slice(1)
-    height = body.height
-    if height > 3 and any(_TOTAL.fullmatch(fold(cell)) for cell in _filled(body.row(0)).values()):
-        body = body.slice(_ends_in_footer(pl.concat([body.slice(1), body.head(1)])))
-    while body.height > max(1, height - _FOOT_ROWS) and _ends_in_footer(body):
-        body = body.head(-1)
-    if footers := height - body.height:
-        message = f"Skipped {count(footers, 'row')} of totals or notes at the edge of the table."
-        findings.append(Finding("footer_rows", message, severity="warning", details={"rows": footers}))
+    repeats = [partial(_repeats, header[position] if position in named else None) for position in kept]
+    steps: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
+        "empty_rows": partial(_without, [_is_blank] * body.width),
+        "repeated_headers": partial(_without, repeats),
+        "units_row": lambda rows: rows.slice(1) if _starts_with_units(rows) else rows,
+        "footer_rows": _without_footers,
+        "subtotal_rows": lambda rows: _dropped(rows, total_rows(rows)),
+    }
+    findings = [_skipped("title_rows", rows_above)] if rows_above else []
+    for code, step in steps.items():
+        height, body = body.height, step(body)
+        if body.height < height:
+            findings.append(_skipped(code, height - body.height))
     body.columns = list(unique_headers(headers))
     return body, [*findings, *repeated_names(headers)]
+
+
+def _skipped(code: str, rows: int) -> Finding:
+    what, severity = _SKIPPED[code]
+    return Finding(code, f"Skipped {count(rows, 'row')} {what}.", severity=severity, details={"rows": rows})
 
 
 def repeated_names(headers: Sequence[object]) -> list[Finding]:
@@ -111,14 +110,25 @@ def _repeats(header: str | None, cells: pl.Series) -> pl.Series:
     return _is_blank(cells) if header is None else cells.eq_missing(header) | cells.eq_missing(f"\ufeff{header}")
 
 
-def _without(body: pl.DataFrame, tests: Sequence[Callable[[pl.Series], pl.Series]]) -> pl.DataFrame:
+def _without(tests: Sequence[Callable[[pl.Series], pl.Series]], body: pl.DataFrame) -> pl.DataFrame:
     """Drops the rows where each column passes its test. Usually the first column rules out all of them."""
     rows = None
     for column, test in zip(body.get_columns(), tests, strict=True):
         rows = test(column).arg_true() if rows is None else rows.filter(test(column.gather(rows)))
         if rows.is_empty():
             return body
-    return body if rows is None else body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False))
+    return body if rows is None else _dropped(body, rows)
+
+
+def _dropped(body: pl.DataFrame, rows: pl.Series | Ints) -> pl.DataFrame:
+    return body.filter(pl.repeat(True, body.height, eager=True).scatter(rows, False)) if len(rows) else body
+
+
+def _without_footers(body: pl.DataFrame) -> pl.DataFrame:
+    fewest = max(1, body.height - _FOOT_ROWS)
+    while body.height > fewest and _ends_in_footer(body):
+        body = body.head(-1)
+    return body
 
 
 def _starts_with_units(body: pl.DataFrame) -> bool:
@@ -151,21 +161,6 @@ def _ends_in_footer(body: pl.DataFrame) -> bool:
     if worded and _TOTAL.fullmatch(fold(worded[0])):
         recurs = any((column.head(-1) == worded[0]).any() for column in body.get_columns())
         return not recurs and (gap or len(worded) == 1)
-    if not gap:
-        return False
-    if len(cells) == 1 and place == 0 and worded:
+    if gap and len(cells) == 1 and place == 0 and worded:
         return bool(re.search(r"[\s:]|^\W+$", first)) and (body.width > 2 or not above[0].str.contains(r"\S \S").any())
-    return not worded and body.height > 3 and _sums(body, cells)
-
-
-def _sums(body: pl.DataFrame, cells: dict[int, str]) -> bool:
-    """Whether most of the last row's figures are the sums of those above, and larger than any of them."""
-    hits = 0
-    for position in cells:
-        readings = (read_numbers(body.to_series(position), DecimalHints(mark)).values for mark in ".,")
-        for values in (reading.cast(pl.Float64).fill_null(0).fill_nan(0) for reading in readings):
-            last, rest = values[-1], values.head(-1)
-            if (rest != 0).sum() > 2 and (rest < last).all() and math.isclose(last, rest.sum(), rel_tol=1e-4):
-                hits += 1
-                break
-    return 2 * hits > len(cells)
+    return False
