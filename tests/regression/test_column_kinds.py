@@ -8,6 +8,11 @@ import polars as pl
 import pytest
 
 import churnlens as cl
+from churnlens.regression.formula_factors import FactorSpec
+from churnlens.regression.learning import Pooling
+from churnlens.regression.regress import regress
+from churnlens.regression.sample import Sample
+from churnlens.tables import ColumnType
 from tests.analysis.tables import codes, customers
 
 
@@ -60,3 +65,29 @@ def test_codes_do_not_overflow_at_the_edge_of_a_narrow_integer(levels):
     rates = np.bincount(shops, churn) / 60
     assert model.predict(table) == pytest.approx(rates[shops])
     assert model.predict({"shop": f"s{levels - 1}"}) == pytest.approx(rates[-1])
+
+
+@pytest.mark.parametrize("trained_as", [pl.Float32, pl.Float64])
+def test_a_32_bit_level_is_the_same_however_it_arrives(trained_as):
+    levels = pl.Series("rate", [0.1, 0.7, 2.5], dtype=pl.Float32)
+    table = customers().with_columns(levels.gather(np.arange(2000) % 3).cast(trained_as))
+    model = cl.logistic(table, "churn ~ C(rate)")
+    expected = model.predict(table.head(3))
+    assert len(set(expected)) == 3
+    for cells in (levels, levels.cast(pl.Float64), levels.cast(pl.String)):
+        assert model.predict(cells.to_frame()) == pytest.approx(expected)
+    for cells in (levels.to_numpy(), levels.to_list(), [0.1, 0.7, 2.5]):
+        assert [model.predict({"rate": cell})[0] for cell in cells] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("blank_for_leavers", "words"), [(True, "where gap is blank"), (False, "where gap is filled in")]
+)
+def test_separation_by_a_blank_is_put_in_words(blank_for_leavers, words):
+    rng = np.random.default_rng(0)
+    events = np.arange(400) % 2 == 0
+    marked = events & (rng.random(400) < 0.3)
+    gap = np.where(marked == blank_for_leavers, np.nan, rng.normal(size=400))
+    sample = Sample({"gap": gap}, {"gap": ColumnType("number")}, events)
+    (said,) = regress([(FactorSpec.of("gap"),)], sample, Pooling(5)).findings
+    assert f"{marked.sum()} of {marked.sum()} rows {words} have the event" in said.message

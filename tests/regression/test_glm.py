@@ -123,3 +123,43 @@ def test_a_column_that_blanks_out_one_class_is_named():
     table = pl.read_csv(CASES / "scoring_train.csv").with_columns(reason=pl.when(churned=1).then(pl.lit("price")))
     with pytest.raises(cl.ChurnlensError, match="Leave out 'reason'"):
         cl.logistic(table, "churned ~ paid_late + reason")
+
+
+def far_from_zero(rows=3000):
+    rng = np.random.default_rng(4)
+    a, b, year = rng.normal(size=rows), rng.normal(size=rows), rng.integers(-12, 13, rows)
+    plan = rng.choice(["x", "y"], rows)
+    log_odds = 0.5 * a * b + a * (plan == "y") + (year / 10) ** 4 - 1
+    near = pl.DataFrame({"a": a, "b": b, "year": year, "plan": plan, "y": rng.logistic(size=rows) < log_odds})
+    return near, near.with_columns(pl.col("a") + 1e6, pl.col("b") - 1e6, pl.col("year") + 2012)
+
+
+@pytest.mark.parametrize(
+    "terms", ["a*b", "a*plan", "a + b + I(a*b)", "year + I(year**2) + I(year**3) + I(year**4)", "a*spline(year)"]
+)
+def test_columns_far_from_zero_lose_no_terms(terms, tmp_path):
+    near, far = far_from_zero()
+    reference, model = cl.logistic(near, f"y ~ {terms}"), cl.logistic(far, f"y ~ {terms}")
+    assert {each.code for each in model.findings} == {"event_chosen", "origin_moved"}
+    assert model.coefficients().row(-1)[1:] == approx(reference.coefficients().row(-1)[1:], rel=1e-6)
+    model.save(tmp_path / "model.json")
+    for same in (model, cl.load(tmp_path / "model.json"), cl.logistic(far, model.formula)):
+        assert same.predict(far) == approx(reference.predict(near), abs=1e-7)
+
+
+@pytest.mark.parametrize("terms", ["year + I(year**2)", "year*plan", "a + a:plan"])
+def test_origins_stay_where_nothing_is_lost_or_the_model_would_change(terms):
+    model = cl.logistic(far_from_zero()[1], f"y ~ {terms}")
+    assert [each.code for each in model.findings] == ["event_chosen"]
+
+
+def test_a_combination_that_training_lacked_is_marked(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"g": rng.choice(["a", "b"], 600), "h": rng.choice(["u", "v", "w"], 600)})
+    table = table.with_columns(y=rng.random(600) < 0.4).filter((pl.col("g") != "a") | (pl.col("h") != "u"))
+    cl.logistic(table, "y ~ g*h").save(tmp_path / "model.json")
+    new = pl.DataFrame({"g": ["a", "a", "b", "c"], "h": ["u", "v", "u", "u"]})
+    scoring = cl.load(tmp_path / "model.json").score(new)
+    assert scoring.scores["note"].to_list() == ["unseen combination of g:h", None, None, "unseen g: c"]
+    assert finding(scoring, "unseen_combinations").details["rows"] == 1
+    assert cl.logistic(table, "y ~ g + h").score(new).scores["note"][0] is None

@@ -35,7 +35,7 @@ class Effect(Struct, frozen=True, dict=True):
 
     def logits(self, columns: Columns) -> Floats:
         """What the term adds to each row's log-odds."""
-        groups = tuple([factor.values(columns) for factor in self.term.categories])
+        groups = self.term.combinations_in(columns)
         if not self.term.numbers:
             return self.table[0][groups]
         first, *others = self.term.numeric_part(columns)

@@ -21,11 +21,15 @@ def is_blank_flag(factor: Factor) -> bool:
     return isinstance(factor, Number) and getattr(factor.expression, "operation", None) == "blank"
 
 
+def expression_text(expression: Expression) -> str:
+    text = _arithmetic(expression)
+    return f"I{text}" if text.startswith("(") else text
+
+
 def straight_text(factor: Factor) -> str:
     """The factor without its spline or polynomial."""
     if not isinstance(factor, Levels):
-        text = _arithmetic(factor.expression)
-        return f"I{text}" if text.startswith("(") else text
+        return expression_text(factor.expression)
     first = factor.labels[0]
     if next((group for group in factor.groups if group is not None), 0) != 0 and not re.search(r"['\"\\]|^\(", first):
         return f"C({quoted(factor.column)}, baseline='{first}')"

@@ -43,7 +43,18 @@ def learn_encoding(specs: Sequence[TermSpec], sample: Sample, pooling: Pooling |
     if pooling:
         numbers = [name for factor in factors.values() if isinstance(factor, Number) for name in factor.columns]
         terms += blank_terms(list(dict.fromkeys(numbers)), sample, pooling)
-    return Encoding(terms)
+    encoding = Encoding(terms)  # which refuses terms too wide to tabulate
+    if any(len(term.factors) > 1 for term in terms):
+        return Encoding([_with_absent_combinations(term, sample) for term in terms])
+    return encoding
+
+
+def _with_absent_combinations(term: Term, sample: Sample) -> Term:
+    if len(term.categories) < 2:
+        return term
+    absent = np.ones([len(factor.labels) for factor in term.categories], bool)
+    absent[term.combinations_in(sample.columns)] = False
+    return replace(term, absent=tuple(map(tuple, np.argwhere(absent).tolist())))
 
 
 def coded_terms(specs: Sequence[TermSpec], factors: Mapping[FactorSpec, Factor]) -> list[Term]:

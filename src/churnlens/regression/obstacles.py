@@ -1,12 +1,13 @@
 """Names what kept a column from having an ordinary estimate: collinearity or separation."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
-from churnlens.arrays import Floats
 from churnlens.findings import Finding
-from churnlens.regression.factors import Levels
+from churnlens.regression.factors import Levels, Number
+from churnlens.regression.formula_text import is_blank_flag
 from churnlens.regression.sample import Sample
 from churnlens.regression.terms import INTERCEPT, Encoding, Term
 from churnlens.solver import Fit
@@ -16,8 +17,14 @@ _MOST_NAMED = 50
 
 
 def collinearity_findings(encoding: Encoding, fit: Fit) -> list[Finding]:
-    """One finding for each term that lost design columns."""
+    """One finding for each term that lost design columns, and for each column that was moved to save some."""
     findings = []
+    for name, origin in encoding.origins.items():
+        message = (
+            f"Column {name!r} is so far from 0 that its powers or products could not be told apart, so it is measured "
+            f"from {origin:.15g}. The model is the same, but its lower terms now describe a customer at that value."
+        )
+        findings.append(Finding("origin_moved", message, name, details={"origin": origin}))
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         dropped = (span.start + np.flatnonzero(~fit.free[span])).tolist()
         if not term.width:
@@ -27,10 +34,9 @@ def collinearity_findings(encoding: Encoding, fit: Fit) -> list[Finding]:
             names = [encoding.names[j] for j in dropped]
             partners = _partners(encoding, fit, dropped[0])
             cause = f"follows exactly from {listing(partners)}" if partners else "does not vary in the rows used"
-            also = (
-                f" So do {listing(names[1:], 3)}." if len(names) > 2 else f" So does {names[1]!r}." if names[1:] else ""
-            )
-            message = f"{names[0]!r} {cause} (collinear), so it is dropped and no probability changes.{also}"
+            message = f"{names[0]!r} {cause} (collinear), so it is dropped and no probability changes."
+            if others := names[1:]:
+                message += f" So {'does' if len(others) == 1 else 'do'} {listing(others, 3)}."
             details = {"dropped": names[:_MOST_NAMED], "follows_from": partners[:_MOST_NAMED]}
             findings.append(Finding("collinear", message, term.columns[0], details=details))
     return findings
@@ -69,28 +75,33 @@ def _separates_alone(term: Term, sample: Sample | None) -> str | None:
     if sample is None or len(term.factors) > 1:
         return None
     (factor,) = term.factors
-    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     if isinstance(factor, Levels):
-        groups = factor.values(sample.columns)
-        sizes, events = np.bincount(groups, weights), np.bincount(groups, weights * sample.events)
-        pure = np.flatnonzero((sizes > 0) & ((events == 0) | (events == sizes)))
-        if not len(pure):
-            return None
-        largest = pure[sizes[pure].argmax()]
-        where = f"{factor.column} is {factor.labels[largest]!r}"
-        return _purity(where, sizes[largest], events[largest] > 0) + (f" ({len(pure)} such levels)" * (len(pure) > 1))
-    cause = _cut(term.label, factor.values(sample.columns), sample, weights)
-    return cause and cause.replace("is blank is above 0", "is blank").replace("is blank is below 1", "is filled in")
-
-
-def _cut(label: str, values: Floats, sample: Sample, weights: Floats) -> str | None:
+        return _pure_level(factor, sample)
+    values, weights = factor.values(sample.columns), sample.row_weights
     for event in (True, False):
         own, others = values[sample.events == event], values[sample.events != event]
         if own.min() >= others.max() and own.max() > others.max():
-            return _purity(f"{label} is above {number(others.max())}", weights @ (values > others.max()), event)
+            return _purity(_beyond(factor, "above", others.max()), weights @ (values > others.max()), event)
         if own.max() <= others.min() and own.min() < others.min():
-            return _purity(f"{label} is below {number(others.min())}", weights @ (values < others.min()), event)
+            return _purity(_beyond(factor, "below", others.min()), weights @ (values < others.min()), event)
     return None
+
+
+def _pure_level(factor: Levels, sample: Sample) -> str | None:
+    groups, weights = factor.values(sample.columns), sample.row_weights
+    sizes, events = np.bincount(groups, weights), np.bincount(groups, weights * sample.events)
+    pure = np.flatnonzero((sizes > 0) & ((events == 0) | (events == sizes)))
+    if not len(pure):
+        return None
+    largest = pure[sizes[pure].argmax()]
+    cause = _purity(f"{factor.column} is {factor.labels[largest]!r}", sizes[largest], events[largest] > 0)
+    return cause if len(pure) == 1 else f"{cause} ({len(pure)} such levels)"
+
+
+def _beyond(factor: Number, side: Literal["above", "below"], edge: float) -> str:
+    if is_blank_flag(factor):
+        return f"{factor.columns[0]} is {'blank' if side == 'above' else 'filled in'}"
+    return f"{factor.label} is {side} {number(edge)}"
 
 
 def _purity(where: str, rows: float, event: bool) -> str:

@@ -9,9 +9,14 @@ from churnlens.regression.fitted import Regression, fit_regression
 from churnlens.regression.formula import TermSpec
 from churnlens.regression.learning import Pooling, learn_encoding
 from churnlens.regression.options import FitOptions
+from churnlens.regression.origins import measured_from, nearer_origins
 from churnlens.regression.penalised import penalised_fit
 from churnlens.regression.sample import Sample
 from churnlens.regression.stepwise import Step, select_terms
+from churnlens.regression.terms import Encoding
+from churnlens.solver import Design
+from churnlens.solver.likelihood import null_point
+from churnlens.solver.linear_algebra import independent_columns
 from churnlens.threads import single_blas_thread
 
 __all__ = ["FitOptions", "regress"]
@@ -33,6 +38,8 @@ def regress(
     options = options or FitOptions()
     with single_blas_thread():
         encoding = learn_encoding(terms, sample, pooling)
+        if not options.penalty:  # which drops no column, and whose shrinkage depends on the origins
+            encoding = _resolvable(encoding, terms, sample, pooling)
         path: tuple[Step, ...] = ()
         if options.select:
             # Without class weights, under which there is no likelihood to put a price on.
@@ -49,6 +56,21 @@ def regress(
         if options.class_weight or options.base_rate is not None:
             shift = probability_shift(regression.design.logits(regression.fit.point), sample, options.base_rate)
     return replace(regression, sample=sample, options=options, shift=shift, selection=path)
+
+
+def _resolvable(encoding: Encoding, terms: Sequence[TermSpec], sample: Sample, pooling: Pooling | None) -> Encoding:
+    """The encoding as written, unless nearer origins save columns that would pass for collinear."""
+    if not (origins := nearer_origins(terms, sample)):
+        return encoding
+    as_written = _rank(sample.design(encoding))
+    if as_written == len(encoding.names):
+        return encoding
+    moved = Encoding(learn_encoding(measured_from(origins, terms), sample, pooling).terms, origins)
+    return moved if _rank(sample.design(moved)) > as_written else encoding
+
+
+def _rank(design: Design) -> int:
+    return int(independent_columns(design.sweep(null_point(design), True).information).sum())
 
 
 def _fitting_weights(sample: Sample, balanced: bool) -> Floats | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ def select_terms(encoding: Encoding, design: Design, criterion: Criterion) -> tu
             if (change := step("", tried).criterion - path[-1].criterion) < lowest or move.hope == -math.inf:
                 best, lowest = (move.term, tried), change
         if best is None:
-            return Encoding([term for term, keep in zip(encoding.terms, kept, strict=True) if keep]), tuple(path)
+            return Encoding(list(compress(encoding.terms, kept)), encoding.origins), tuple(path)
         term, fit = best[0], models.fit(best[1].free, best[1], exact=True)
         kept[term] ^= True
         path.append(step(f"{'+' if kept[term] else '-'} {encoding.terms[term].label}", fit))

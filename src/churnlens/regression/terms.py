@@ -1,6 +1,6 @@
 """Terms, each a product of factors, and the design columns that they make."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
 from math import prod
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from churnlens.arrays import Bools, Columns, Floats
+from churnlens.arrays import Bools, Columns, Floats, Ints
 from churnlens.errors import LimitError
 from churnlens.regression.factors import Factor, Levels, Number
 from churnlens.solver import Dummies, Piece
@@ -23,15 +23,19 @@ def products(bases: Sequence[Any]) -> list[Any]:
     return list(reduce(lambda so_far, basis: [a * b for b in basis for a in so_far], bases))
 
 
-class Term(Struct, frozen=True, dict=True):
+class Term(Struct, frozen=True, dict=True, omit_defaults=True):
     """Design columns run through the numbers fastest, then through the categories, each in the order written."""
 
     label: str
     factors: tuple[Factor, ...]
+    absent: tuple[tuple[int, ...], ...] = ()  # combinations of the categories' groups that no training row had
 
     def __post_init__(self) -> None:
         if not self.factors:
             raise ValueError(f"the term {self.label!r} has no factors")
+        for groups in self.absent:
+            if not all(0 <= group < len(own.labels) for group, own in zip(groups, self.categories, strict=True)):
+                raise ValueError(f"the absent combinations of {self.label!r} do not match its categories")
 
     @cached_property
     def numbers(self) -> list[Number]:
@@ -58,6 +62,16 @@ class Term(Struct, frozen=True, dict=True):
         choices = product(*([(i, name) for name in self.factors[i].names] for i in slowest_first))
         return [":".join(name for _, name in sorted(choice)) for choice in choices]
 
+    def combinations_in(self, columns: Columns) -> tuple[Ints, ...]:
+        """Each row's group in each category, as an index into a table with an axis for each."""
+        return tuple([factor.values(columns) for factor in self.categories])
+
+    def is_absent(self, columns: Columns) -> Bools:
+        """Which rows have known levels in a combination that training lacked."""
+        table = np.zeros([len(factor.labels) + 1 for factor in self.categories], bool)
+        table[tuple(np.transpose(self.absent))] = bool(self.absent)
+        return table[self.combinations_in(columns)]
+
     def numeric_part(self, columns: Columns) -> list[Floats]:
         return products([number.basis(number.values(columns)) for number in self.numbers])
 
@@ -82,10 +96,14 @@ class Term(Struct, frozen=True, dict=True):
 
 
 class Encoding:
-    """A model's terms, laid out as design columns after the intercept."""
+    """A model's terms, laid out as design columns after the intercept.
 
-    def __init__(self, terms: Sequence[Term]) -> None:
+    `origins` names the columns that the terms measure from somewhere other than the formula's 0.
+    """
+
+    def __init__(self, terms: Sequence[Term], origins: Mapping[str, float] = {}) -> None:
         self.terms = tuple(terms)
+        self.origins = origins
         starts = list(accumulate((term.width for term in terms), initial=1))
         self.spans = [slice(a, b) for a, b in pairwise(starts)]  # each term's design columns
         if starts[-1] > MOST_DESIGN_COLUMNS:

@@ -39,7 +39,9 @@ def conform_record(record: Mapping[str, object], types: Mapping[str, ColumnType]
 
 def _convert(value: Any, column: ColumnType) -> float | None:
     """None for a value that needs the table's rules, such as "1.234,50 €"."""
-    if type(value) not in (str, int, float):
+    if isinstance(value, np.float32) and column.kind == "category":
+        value = float(str(value))  # as a frame spells it
+    elif type(value) not in (str, int, float):
         value = plain_value(value)
     kind = type(value)
     if column.kind == "category":

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+import numpy as np
+
 from churnlens.arrays import BLANK, UNSEEN
 
 # Blank in every column but text. The spreadsheet errors are in English, German and French.
@@ -68,6 +70,18 @@ def numeral(text: str) -> str | None:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def _level_number(text: str) -> str | None:
+    """As `numeral`, but the same for a 32-bit float before and after it is widened.
+
+    >>> _level_number("0.10000000149011612"), _level_number("0.1000000015")
+    ('0.1', '0.1000000015')
+    """
+    number = numeral(text)
+    if number is None or (value := float(number)).is_integer() or float(np.float32(value)) != value:
+        return number
+    return numeral(str(np.float32(value))) or number
+
+
 def unique_headers(headers: Iterable[object]) -> tuple[str, ...]:
     """
     >>> unique_headers([" a", "", "a", None])
@@ -94,7 +108,7 @@ class LevelIndex:
     def __init__(self, levels: Sequence[str]) -> None:
         self._exact = {level: code for code, level in enumerate(levels)}
         self._folded = {fold(level): code for code, level in enumerate(levels)}
-        self._numerals = {number: code for key, code in self._folded.items() if (number := numeral(key))}
+        self._numerals = {number: code for key, code in self._folded.items() if (number := _level_number(key))}
         self._truths = {TRUTH[key]: code for key, code in self._folded.items() if key in TRUTH}
         if any(key not in TRUTH and key not in MISSING for key in self._folded):
             self._truths = {}
@@ -105,7 +119,7 @@ class LevelIndex:
             return code
         if (key := fold(spelling)) in self._folded:
             return self._folded[key]
-        if (number := numeral(key)) in self._numerals:
+        if (number := _level_number(key)) in self._numerals:
             return self._numerals[number]
         if (truth := TRUTH.get(number or key)) in self._truths:
             return self._truths[truth]
