@@ -1,12 +1,13 @@
 """The report in real Chromium."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
 
 import churnlens as cl
-from churnlens.report.shapes import HEIGHT, WIDTH
+from churnlens.report.shapes import WIDTH
 from churnlens.wording import money, percent
 from tests.report import samples
 from tests.support import require
@@ -133,10 +134,15 @@ def test_money_can_be_added_by_keyboard_and_the_curve_follows(visit):
 
 def band(page):
     """The band as it is drawn, read off the chart's own axis: customers' share, high, low."""
+
+    def numbers(paths, attribute):
+        return np.array([re.findall(r"-?[\d.]+(?:e-?\d+)?", path.get_attribute(attribute)) for path in paths], float)
+
     labels = page.locator("[data-test=curve] .role-axis-label").last.locator("text").all_text_contents()
-    bottom, top = (float(label.replace(",", "")) for label in (labels[0], labels[-1]))
-    places = np.array([eval(place) for place in page.get_attribute(".band_marks path", "d")[1:].split("L")])
-    heights = top - places[:, 1] / HEIGHT * (top - bottom)
+    lines = numbers(page.locator("[data-test=curve] .role-axis-grid").last.locator("line").all(), "transform")
+    scale = np.polyfit(lines[:, 1], [float(label.replace(",", "")) for label in labels], 1)
+    places = numbers([page.locator(".band_marks path")], "d").reshape(-1, 2)
+    heights = np.polyval(scale, places[:, 1])
     half = len(places) // 2
     return places[:half, 0] / WIDTH, heights[:half], heights[: half - 1 : -1]
 

@@ -8,11 +8,12 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
 import churnlens as cl
-from churnlens.cli.main import main
+from churnlens.cli.main import app, main
 from churnlens.report.charts import charts_of
-from churnlens.report.command import Spelling
+from churnlens.report.command import _SWITCHES, Spelling
 from churnlens.report.drawing import as_svg
 from churnlens.report.explorer import explorer
 from tests.report import samples
@@ -63,6 +64,13 @@ def test_the_command_is_quoted_and_holds_no_password():
 def test_a_value_that_looks_like_an_option_is_kept():
     spelling = Spelling({"command": ["churnlens", "fit", "--target", "--value", "--value=3", "--", "-a.csv"]})
     assert spelling.around(["value"]) == ("churnlens fit --target --value", " -- -a.csv")
+
+
+def test_every_option_without_a_value_is_known_as_one():
+    commands = typer.main.get_command(app).commands
+    options = [option for name in ("fit", "orders", "evaluate") for option in commands[name].params]
+    switches = {name for option in options if getattr(option, "is_flag", False) for name in option.opts}
+    assert switches == set(_SWITCHES)
 
 
 def test_from_python_the_options_are_shown(jobs):

@@ -1,5 +1,6 @@
 """What the page holds, for ordinary results and for those with parts missing."""
 
+import copy
 import html
 import re
 
@@ -8,10 +9,12 @@ import polars as pl
 import pytest
 
 import churnlens as cl
+from churnlens.report.blocks import Code
 from churnlens.report.charts import charts_of
 from churnlens.report.formats import Names
 from churnlens.report.miniatures import miniatures
 from churnlens.report.opening import opening
+from churnlens.report.questions import questions
 from tests.report import samples
 
 
@@ -61,7 +64,7 @@ def test_every_column_has_its_effect_drawn():
     )
     study = cl.study(columns | {"churned": random.logistic(size=3000) < odds}, "churned", model="linear")
     unfolded, _, folded = study.report().partition("The remaining columns")
-    named = r'data-test="miniature"><b title="(\w+)"'
+    named = r'data-test="miniature"><h5 title="(\w+)"'
     assert set(re.findall(named, unfolded)) == {"x4", "x5", "plan"}
     assert set(re.findall(named, folded)) == {"x6", "x7"}
 
@@ -86,6 +89,17 @@ def test_an_objection_is_the_headline_in_the_verdicts_own_words():
     objection = results["verdict"]["objection"]
     assert results["verdict"]["headline"] == f"Not ready: {objection}."
     assert opening(results).headline.lower() == objection
+
+
+def test_a_payoff_of_nothing_is_not_shown_as_a_remainder(jobs):
+    for job in (jobs["fit"], jobs["orders"]):
+        assert "against 0 (" in job.results()["comparisons"][-1]["sentence"]
+
+
+def test_a_log_is_not_offered_a_formula_which_it_does_not_take(jobs):
+    results = copy.deepcopy(jobs["orders"].results())
+    results["linear"]["form_advice"] |= {"suggestions": ["spline(orders)"], "formula": "churned ~ spline(orders)"}
+    assert not any(isinstance(block, Code) for each in questions(results, {}) for block in each.evidence)
 
 
 def test_biased_probabilities_are_named_in_the_answer():

@@ -131,7 +131,7 @@ class Contender:
             rival=name,
             measure="payoff" if money else "positives reached",
             ours=ours,
-            theirs=ours - gap.estimate,
+            theirs=round(ours - gap.estimate, 6) + 0.0,
             difference=gap.estimate,
             low=gap.low,
             high=gap.high,

@@ -23,7 +23,10 @@ _ADJUSTED = figures("Adjusted p", "p_adjusted", p_value)
 
 def _part(title: str, part: Section, *columns: Column, note: str) -> Table | None:
     left_out = f"Not shown: {count(part['left_out'], 'less clear row')}." if part["left_out"] else None
-    return table(title, part["rows"], *columns, note=" ".join(filter(None, [note, part["note"], left_out])))
+    rows, shared = part["rows"], None
+    if len({row.get("note") for row in rows}) == 1:  # said once, not in every row
+        rows, shared = [row | {"note": None} for row in rows], rows[0].get("note")
+    return table(title, rows, *columns, note=" ".join(filter(None, [note, part["note"], shared, left_out])))
 
 
 def fit(linear: Section) -> Table | None:

@@ -61,4 +61,4 @@ def miniatures(drivers: Sequence[Section], names: Names) -> list[Miniature]:
         line = " ".join(f"{x:.1f},{100 - place(height):.1f}" for x, height in zip(across, heights, strict=True))
         return Miniature(name, detail, line=line, zero=100 - place(0), ends=(level(values[0]), level(values[-1])))
 
-    return [miniature(driver) for driver in drivers if driver["curve"]]
+    return [miniature(driver) for driver in drivers]

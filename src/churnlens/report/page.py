@@ -16,14 +16,14 @@ from churnlens.report.command import Spelling
 from churnlens.report.drawing import Chart
 from churnlens.report.explorer import explorer, first_figures
 from churnlens.report.formats import Names, Section, brief
-from churnlens.report.miniatures import miniatures
+from churnlens.report.miniatures import Miniature, miniatures
 from churnlens.report.opening import leak_question, opening
 from churnlens.report.questions import questions
 from churnlens.report.tables import full_tables
 from churnlens.report.worker import draw
 from churnlens.wording import count, money, printable
 
-_EFFECTS_DRAWN, _MOST_MINIATURES = 4, 16
+_EFFECTS_DRAWN, _MOST_UNFOLDED = 4, 16
 _MATTERS = 0.1  # of the top column's typical effect
 _WARNINGS_UP_FRONT = 2
 _MOST_FINDINGS = 200
@@ -40,7 +40,8 @@ def render(results: Section) -> str:
     with ThreadPoolExecutor(1) as pool:
         drawn = {id(block): pool.submit(draw, block.spec) for block in blocks if isinstance(block, Chart)}
         serious, warnings = (_messages(results, severity) for severity in ("serious", "warning"))
-        names, (lesser, least) = Names(results), _other_drivers(drivers_of(results))
+        names = Names(results)
+        lesser, least = _other_effects(results, names)
         page = _templates().get_template("page.html")
         return page.render(
             results=results,
@@ -55,8 +56,8 @@ def render(results: Section) -> str:
             figures=first_figures(results) if decides else None,
             payoff_chart=charts.get("payoff"),
             story=story,
-            lesser_effects=miniatures(lesser, names),
-            least_effects=miniatures(least, names),
+            lesser_effects=lesser,
+            least_effects=least,
             patterns=[names.sentence(each) for each in results.get("model", {}).get("interactions", [])],
             questions=asked,
             receipt=_receipt(results),
@@ -91,11 +92,13 @@ def _story(results: Section, charts: dict[str, Chart]) -> list[tuple[str, list[B
     return [(heading, blocks) for heading, blocks in parts.items() if any(blocks)]
 
 
-def _other_drivers(drivers: list[Section]) -> tuple[list[Section], list[Section]]:
-    """Those without a chart of their own: first the ones that matter, then the rest."""
-    others = drivers[_EFFECTS_DRAWN:]
-    matter = [each for each in others[:_MOST_MINIATURES] if each["importance"] > _MATTERS * drivers[0]["importance"]]
-    return matter, others[len(matter) :]
+def _other_effects(results: Section, names: Names) -> tuple[list[Miniature], list[Miniature]]:
+    """Of the columns without a chart of their own: first those that matter, then the rest."""
+    drivers = drivers_of(results)
+    others = [each for each in drivers[_EFFECTS_DRAWN:] if each["curve"]]
+    matter = sum(each["importance"] > _MATTERS * drivers[0]["importance"] for each in others[:_MOST_UNFOLDED])
+    drawn = miniatures(others, names)
+    return drawn[:matter], drawn[matter:]
 
 
 def _receipt(results: Section) -> list[Block]:

@@ -39,7 +39,7 @@ def _anything(results: Section) -> Question:
         evidence.append(
             "The likelihood-ratio test asks whether the linear model beats one with no columns: chi-squared is "
             f"{fixed(fit['lr_chi2'], 1)} on {whole(fit['df'])} degrees of freedom, {p_phrase(fit['p_value'])}. "
-            "A p-value is how often chance alone would give so strong a result."
+            f"A p-value is how often chance alone would give so strong a result. {fit['note'] or ''}"
         )
     return Question("Does it tell us anything?", mark, answer, evidence)
 
@@ -61,7 +61,7 @@ def _explains(results: Section) -> Question | None:
     mark: Mark = "good" if power in linear["rules_of_thumb"]["pseudo_r2"] else "doubt"
     evidence: list[Block] = [
         f"{_LINEAR} A pseudo-R² runs from 0, nothing explained, towards 1. The readings are rules of thumb.",
-        fit["note"],
+        None if finite(fit["aic"]) else fit["note"],
         linear_tables.fit(linear),
     ]
     return Question("How much does it explain?", mark, answer, evidence)
@@ -102,9 +102,10 @@ def _form(results: Section) -> Question | None:
     mark, answer = answers[verdict["form"]]
     if verdict["form"] == "misfit" and kind != "linear":
         mark, answer = "neutral", f"Straight lines do not fit, but the {kind} model that was chosen can bend."
+    takes_formula = results["kind"] == "fit" and advice["suggestions"] and advice["formula"]
     evidence = [
         f"The form is the shape that the model gives each column’s effect. {_LINEAR} {verdict['sentences'][-1]}",
-        Code("The formula to try next", advice["formula"]) if advice["suggestions"] and advice["formula"] else None,
+        Code("The formula to try next", advice["formula"]) if takes_formula else None,
         *linear_tables.form(linear, Names(results)),
     ]
     return Question("Is its form right?", mark, answer, evidence)

@@ -181,6 +181,8 @@ def measures(judged: Section, title: str = "Measures") -> Table | None:
 
 def splits(results: Section) -> Table | None:
     parts, backtest = results["validation"]["by_split"], results["validation"]["scheme"] == "backtest"
+    if len(parts) < 2:
+        return None
     labels = [fold["test"] for fold in results["history"]["plan"]["folds"]] if backtest else range(1, len(parts) + 1)
     return table(
         "Each test on its own",

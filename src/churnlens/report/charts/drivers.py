@@ -11,6 +11,7 @@ from churnlens.report.shapes import Row, axis, dots, layer, line, plane, rows
 
 _MOST_ROWS = 8
 _WIDEST_ODDS = 1000
+_FEW_BLANKS = 0.01
 _CHANGE = "Change in risk, points"
 
 
@@ -58,10 +59,11 @@ def effect(results: Section, column: str | None = None) -> Chart | None:
         line(values, changes),
         dots(({"x": x, "y": y} for x, y in zip(values, changes, strict=True)), size=28),
     ]
-    if len(known) < len(curve):
-        blank = curve[-1]["points"]
-        note += f" The level orange line is for a blank: {blank:+z.1f}."
-        layers.append(layer("rule", [across | {"y": blank}], color=ORANGE, strokeWidth=2))
+    if (blank := curve[-1])["value"] is None:
+        note += f" For a blank: {blank['points']:+z.1f}."
+        if blank["share"] >= _FEW_BLANKS:
+            note += " That is the orange line."
+            layers.append(layer("rule", [across | {"y": blank["points"]}], color=ORANGE, strokeWidth=2))
     return Chart(title, note, plane(x, axis(_CHANGE), *layers, height=190))
 
 

@@ -56,13 +56,12 @@
     return command.around[0] + stakes + stop.options + command.around[1];
   }
 
-  function roundTicks(values) {
-    const [low, high] = [Math.min(0, ...values), Math.max(0, ...values)];
-    const rough = (high - low || 1) / 6;
+  function roundTicks(low, high) {
+    const rough = (high - low) / 6;
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough);
-    const first = Math.floor(low / step);
-    return Array.from({ length: Math.max(Math.ceil(high / step) - first, 1) + 1 }, (_, n) => (first + n) * step);
+    const first = Math.ceil(low / step);
+    return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step);
   }
 
   // The chart is the one that Vega drew, with its marks moved and its upright axis relabelled.
@@ -85,8 +84,11 @@
   function draw(chosen, given) {
     const height = (stop) => (given ? payoff(stop, given) : stop.tp);
     const band = given ? stops.filter((stop) => stop.point !== null).map((stop) => range(stop, given)) : [];
-    const ticks = roundTicks([...stops.map(height), ...band.flatMap(({ low, high }) => [low, high])]);
-    const y = (value) => (plot.height * (ticks.at(-1) - value)) / (ticks.at(-1) - ticks[0]);
+    const heights = [0, ...stops.map(height), ...band.flatMap(({ low, high }) => [low, high])];
+    const bottom = Math.min(...heights);
+    const top = Math.max(...heights) > bottom ? Math.max(...heights) : bottom + 1;
+    const ticks = roundTicks(bottom, top);
+    const y = (value) => (plot.height * (top - value)) / (top - bottom);
     const at = (stop, value = height(stop)) => `${(plot.width * size(stop)) / size(everybody)},${y(value)}`;
     const trace = (name, places) => mark(name).setAttribute("d", places.length ? `M${places.join("L")}` : "");
 
