@@ -1,5 +1,6 @@
 """Runs the named benchmarks, or all of them, each in a fresh process."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -15,6 +16,8 @@ def main():
         sys.exit(f"No benchmark named {', '.join(sorted(unknown))}. Choose from: {', '.join(known)}.")
     # A pinned OpenBLAS kernel would slow the peers.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    # As pip did for the peers. A checkout may have no bytecode, which every command would then pay for.
+    compileall.compile_dir(FOLDER.parent / "src", quiet=1)
     failed = False
     for name in wanted:
         print(f"\n== {name}", flush=True)

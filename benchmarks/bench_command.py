@@ -1,6 +1,5 @@
 """The whole `fit` command, report included, against the script that an analyst would write instead."""
 
-import compileall
 import json
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-import churnlens
 from benchmarks.harness import public, race
 
 CHURNLENS = str(Path(sys.executable).with_name("churnlens"))
@@ -73,8 +71,6 @@ def race_on(job, table, folder, target, rounds):
 
 
 def main():
-    # As pip does for an installed package and did for the peers. A checkout may have no bytecode.
-    compileall.compile_dir(Path(churnlens.__file__).parent, quiet=1)
     peer = {"import typer": lambda: run(sys.executable, "-c", "import typer")}
     race("churnlens --help", lambda: run(CHURNLENS, "--help"), peer, target=1 / 3, rounds=9)
     with tempfile.TemporaryDirectory() as name:
