@@ -14,7 +14,8 @@ import churnlens as cl
 from churnlens.regression.checkup import checkup
 from churnlens.regression.formula_factors import FactorSpec
 from churnlens.regression.learning import Pooling
-from churnlens.regression.regress import FitOptions, regress
+from churnlens.regression.options import FitOptions
+from churnlens.regression.regress import regress
 from churnlens.regression.sample import Sample
 from churnlens.tables import ColumnType
 from tests.regression.invented import FORMULA, customers

@@ -245,3 +245,8 @@ def test_pandas_needs_no_pyarrow():
         "frame = pd.DataFrame({'a': ['x', None], 'b': pd.array([1, None]), 'c': pd.Categorical([None, 'y'])})\n"
         "assert open_table(frame).typed().frame.rows() == [('x', 1, None), (None, None, 'y')]"
     )
+
+
+def test_padding_with_nul_makes_no_new_level(read):
+    table = read("city,n\nParis,1\nParis\0\0,2\nBonn,3\n").typed()
+    assert table.frame["city"].to_list() == ["Paris", "Paris", "Bonn"]

@@ -166,7 +166,7 @@ def read_values(raw: RawTable, goal: Goal, findings: list[Finding]) -> Floats | 
     if goal.payoff is None or not goal.payoff.varies:
         return None
     payoff = goal.payoff.with_values(value_column(raw, goal.value_column)) if goal.value_column else goal.payoff
-    rows = len(raw.read(raw.columns[:1])[0])
+    rows = raw.height
     if payoff.values is None or len(payoff.values) != rows:
         raise OptionError(f"{option('value')} needs a number for each of the {rows:,} rows of {raw.name}, or a column.")
     findings += payoff.findings()

@@ -99,19 +99,11 @@ def learn_levels(column: str, sample: Sample, pooling: Pooling | None, baseline:
     """One group per level that occurs, in the column's order; with `pooling`, the rare ones share a group."""
     names = [*sample.types[column].levels, BLANK_LABEL]
     counts = sample.level_counts(column)
-    groups = [[level] for level in np.flatnonzero(counts).tolist()]
     if pooling:
-        commonest = np.argsort(-counts, kind="stable")[: pooling.most_levels].tolist()
-        own = {commonest[0], *(level for level in commonest if counts[level] >= pooling.fewest_rows)}
-        rare = [level for (level,) in groups if level not in own]
-        groups = [group for group in groups if group[0] in own]
-        if counts[rare].sum() >= pooling.fewest_rows:
-            groups.append(rare)
-        else:  # too few to learn from even together
-            groups[groups.index(commonest[:1])].extend(rare)
-    labels = [
-        OTHER_LABEL if pooling and len(group) > 1 and group[0] not in own else names[group[0]] for group in groups
-    ]
+        groups, labels = _pooled(names, counts, pooling)
+    else:
+        present = np.flatnonzero(counts).tolist()
+        groups, labels = [[level] for level in present], [names[level] for level in present]
     if baseline is not None:
         first = _baseline_place(column, labels, baseline, lenient=pooling is not None and baseline in names)
         groups.insert(0, groups.pop(first))
@@ -120,6 +112,18 @@ def learn_levels(column: str, sample: Sample, pooling: Pooling | None, baseline:
     *places, blank = (home.get(level) for level in range(len(names)))
     sizes = np.array([counts[group].sum() for group in groups])
     return Levels(column, tuple(labels), tuple((sizes / sizes.sum()).tolist()), tuple(places), blank)
+
+
+def _pooled(names: Sequence[str], counts: Floats, pooling: Pooling) -> tuple[list[list[int]], list[str]]:
+    """The groups of levels, and their labels."""
+    commonest = np.argsort(-counts, kind="stable")[: pooling.most_levels].tolist()
+    own = sorted({commonest[0], *(level for level in commonest if counts[level] >= pooling.fewest_rows)})
+    rare = np.setdiff1d(np.flatnonzero(counts), own).tolist()
+    groups, labels = [[level] for level in own], [names[level] for level in own]
+    if counts[rare].sum() < pooling.fewest_rows:  # too few to learn from even together
+        groups[own.index(commonest[0])].extend(rare)
+        return groups, labels
+    return [*groups, rare], [*labels, OTHER_LABEL if len(rare) > 1 else names[rare[0]]]
 
 
 def _baseline_place(column: str, labels: Sequence[str], wanted: str, lenient: bool) -> int:
@@ -147,7 +151,7 @@ def shaped_number(spec: FactorSpec, values: Floats, weights: Floats | None) -> N
     if spec.shape == "plain":
         return factor
     distinct = np.unique(values)
-    if len(distinct) <= max(spec.degree, 2 * (spec.shape == "spline")):
+    if len(distinct) <= (spec.degree if spec.shape == "poly" else 2):
         raise FormulaError(f"The term {spec.label!r} has only {len(distinct)} distinct values to bend. Use it plain.")
     if spec.shape == "poly":
         return replace(factor, recurrence=orthonormal_recurrence(values, weights, spec.degree))

@@ -46,14 +46,15 @@ def marginal_effects(regression: Regression, most_rows: int | None = None) -> pl
     labels, lines = [], []
     for group in groups:
         own = [next(means) for _ in group]
-        for setting, line in zip(group[1:], own[1:], strict=True) if group[0].value is not None else ():
+        first = group[0]
+        if first.value is None and regression.fit.free[first.places].any():
+            labels.append((first.column, first.label))
+            lines.append(own[0])
+        for setting, line in zip(group[1:], own[1:], strict=True):
             # Exactly nothing is what a level gives whose coefficients were dropped as collinear.
             if line[0] != own[0][0] or regression.strength:
-                labels.append((setting.column, f"{setting.label} vs {group[0].label}"))
+                labels.append((setting.column, f"{setting.label} vs {first.label}"))
                 lines.append(line - own[0])
-        if group[0].value is None and regression.fit.free[group[0].places].any():
-            labels.append((group[0].column, group[0].label))
-            lines.append(own[0])
     stacked = np.reshape(lines, (len(lines), 1 + len(regression.fit.point)))
     effects, gradients = stacked[:, 0], stacked[:, 1:]
     errors = np.sqrt(np.abs(np.einsum("ij,ij->i", gradients @ regression.point_covariance, gradients)))

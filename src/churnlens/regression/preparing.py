@@ -82,16 +82,16 @@ def read_weights(table: Table, column: str | None) -> Floats | None:
 def usable_rows(sample: Sample, wanted: Bools, outcome: Outcome) -> Sample:
     """The wanted rows that have some weight, which must hold both classes."""
     wanted = wanted if sample.weights is None else wanted & (sample.weights > 0)
-    whole, sample = sample, sample if wanted.all() else sample.take(np.flatnonzero(wanted))
-    if not len(sample):
-        raise DataError(f"No row is left to fit: each has a blank or a weight of 0. {_remedy(whole)}")
-    if sample.events.all() or not sample.events.any():
-        only = outcome.positive if sample.events.all() else outcome.negative
+    usable = sample if wanted.all() else sample.take(np.flatnonzero(wanted))
+    if not len(usable):
+        raise DataError(f"No row is left to fit: each has a blank or a weight of 0. {_remedy(sample)}")
+    if usable.events.all() or not usable.events.any():
+        only = outcome.positive if usable.events.all() else outcome.negative
         raise LabelError(
-            f"Column {outcome.column!r} holds only {only!r} in the {count(len(sample), 'row')} that can be used. "
-            f"A model needs both outcomes. {_remedy(whole)}"
+            f"Column {outcome.column!r} holds only {only!r} in the {count(len(usable), 'row')} that can be used. "
+            f"A model needs both outcomes. {_remedy(sample)}"
         )
-    return sample
+    return usable
 
 
 def _remedy(sample: Sample) -> str:

@@ -19,8 +19,6 @@ from churnlens.solver.likelihood import null_point
 from churnlens.solver.linear_algebra import independent_columns
 from churnlens.threads import single_blas_thread
 
-__all__ = ["FitOptions", "regress"]
-
 
 def regress(
     terms: Sequence[TermSpec],

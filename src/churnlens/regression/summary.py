@@ -3,11 +3,13 @@
 import html
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import polars as pl
+
 from churnlens.findings import Finding
-from churnlens.regression.coefficients import coefficient_table
+from churnlens.regression.coefficients import basis, coefficient_table
 from churnlens.regression.fit_statistics import FitStatistics, band, fit_statistics
 from churnlens.regression.fitted import Regression
 from churnlens.tables import Outcome
@@ -84,21 +86,29 @@ def summarise(regression: Regression, outcome: Outcome, findings: Sequence[Findi
     shown = ["estimate", "odds_ratio"] if regression.errors == "none" else list(_HEADINGS)
     table = [("term", *(_HEADINGS[key] for key in shown))]
     table += [(row["term"], *(_cell(key, row[key]) for key in shown)) for row in coefficients[:_MOST_LINES].to_dicts()]
-    notes = [f"{coefficients.height - _MOST_LINES:,} more terms are in coefficients()."] * (
-        len(coefficients) > _MOST_LINES
-    )
-    if regression.separated and regression.errors == "model":
-        walds = int(coefficients["basis"].str.starts_with("Wald").sum())
-        notes.append(
-            f"{len(coefficients) - walds:,} of the {len(coefficients):,} tests and intervals are from the profile of "
-            "the penalised likelihood and the rest are Wald's: see basis in coefficients()."
-            if walds
-            else "Tests and intervals are from the profile of the penalised likelihood."
-        )
-    notes += filter(None, [fit.note])
-    notes += [finding.message for finding in findings[:_MOST_NOTES]]
-    notes += [f"{len(findings) - _MOST_NOTES:,} more are in findings."] * (len(findings) > _MOST_NOTES)
+    notes = _notes(regression, coefficients, fit, findings)
     return Summary(heading, tuple(table), _statistics(fit), tuple(notes))
+
+
+def _notes(
+    regression: Regression, coefficients: pl.DataFrame, fit: FitStatistics, findings: Sequence[Finding]
+) -> Iterator[str]:
+    terms = coefficients.height
+    if terms > _MOST_LINES:
+        yield f"{terms - _MOST_LINES:,} more terms are in coefficients()."
+    if regression.separated and regression.errors == "model":
+        if walds := int((coefficients["basis"] == basis(regression)).sum()):
+            yield (
+                f"{terms - walds:,} of the {terms:,} tests and intervals are from the profile of "
+                "the penalised likelihood and the rest are Wald's: see basis in coefficients()."
+            )
+        else:
+            yield "Tests and intervals are from the profile of the penalised likelihood."
+    if fit.note:
+        yield fit.note
+    yield from (finding.message for finding in findings[:_MOST_NOTES])
+    if len(findings) > _MOST_NOTES:
+        yield f"{len(findings) - _MOST_NOTES:,} more are in findings."
 
 
 def _cell(key: str, value: float) -> str:

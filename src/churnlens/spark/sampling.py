@@ -72,7 +72,7 @@ def _collected(rows: SparkFrame, raw: RawTable) -> RawTable:
 
 
 def _stated(table: RawTable, share: float, rows: int, noun: str) -> RawTable:
-    taken = len(table.read(table.columns[:1])[0])
+    taken = table.height
     message = (
         f"The study is of a random {number(100 * share, 3)}% of the customers: {taken:,} of {count(rows, noun)} were "
         "brought from Spark. Its counts, money, scores and contact list are for that sample alone. To score everyone, "

@@ -119,10 +119,8 @@ def read_category(encoded: Encoded) -> TypedColumn:
     elif encoded.ordered:
         levels = list(dict.fromkeys(label for label in labels if label is not None))
     pairs = zip(encoded.spellings, labels, strict=True)
-    others = (
-        () if numeric else tuple(sorted(text for text, label in pairs if label and not _same_but_case(text, label)))
-    )
-    column = ColumnType("category", tuple(levels), merged=others)
+    others = [] if numeric else sorted(text for text, label in pairs if label and not _same_but_case(text, label))
+    column = ColumnType("category", tuple(levels), merged=tuple(others))
     return TypedColumn(encoded.relabelled(labels, levels), column, tuple(findings))
 
 
@@ -139,11 +137,11 @@ def _labels(spellings: Sequence[str]) -> tuple[list[str | None], bool]:
     if present and all(map(numeral, present)):
         shortest = {text: text if _PADDED_OR_GROUPED.match(text) else numeral(text) for text in present}
         return [shortest.get(text) for text in tidied], True
-    return [None if text.casefold() in NO_VALUE else text.removesuffix(_zero_fraction(text)) for text in tidied], False
+    return [None if text.casefold() in NO_VALUE else _without_point_zero(text) for text in tidied], False
 
 
-def _zero_fraction(text: str) -> str:
-    return ".0" if text.endswith(".0") and text[:-2].isdigit() else ""
+def _without_point_zero(text: str) -> str:
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
 def _commonest(
@@ -169,7 +167,7 @@ def conform_category(encoded: Encoded, wanted: ColumnType) -> TypedColumn:
     for spelling in encoded.spellings:
         code = wanted.index.code(spelling)
         if code == UNSEEN:
-            label = tidy(spelling).removesuffix(_zero_fraction(spelling))
+            label = _without_point_zero(tidy(spelling))
             labels.append(unseen.setdefault(fold(label), label))
         else:
             labels.append(wanted.levels[code] if code >= 0 else None)

@@ -54,11 +54,8 @@ def to_series(values: Any, name: str = "") -> pl.Series:
         return _from_pandas(values).alias(name)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
         series = pl.Series(name, values)
-        return (
-            series.struct.unnest().to_series()
-            if series.dtype == pl.Struct and len(series.struct.fields) == 1
-            else series
-        )
+        is_one_column = series.dtype == pl.Struct and len(series.struct.fields) == 1
+        return series.struct.unnest().to_series() if is_one_column else series
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return _from_objects(list(values)).alias(name)
     array = np.asarray(values)

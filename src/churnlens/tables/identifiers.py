@@ -92,19 +92,25 @@ def naming(values: pl.Series) -> Naming | None:
     spaced = " ".join(words(values.name))
     if not spaced.endswith("id") and _holds_fractions(present):
         return None
-    sample = id_keys(glimpse(present, _SAMPLE)).str.strip_chars()
-    sample = sample.filter(~sample.str.to_lowercase().is_in(list(MISSING)))
+    seen = glimpse(present, _SAMPLE)
+    sample = _filled_text(seen)
     if sample.is_empty():
         return None
     variety = sample.n_unique()
     share = variety / len(sample)
-    if (named := _by_name(spaced, sample, variety, share)) in (Naming.CUSTOMER_ID, Naming.PLAIN_ID):
-        return named
+    if how := _as_id(spaced, sample, variety, share):
+        return how
     # A sample overstates the share of distinct values, so a high one is checked on the whole column.
     if share > 0.5 and len(present) > 2 * _SAMPLE:
-        filled = len(present) * len(sample) / len(glimpse(present, _SAMPLE))
-        share = min(1, present.n_unique() / filled)
+        share = min(1, present.n_unique() / (len(present) * len(sample) / len(seen)))
     return _by_name(spaced, sample, variety, share) or _by_content(spaced, present, sample, variety, share)
+
+
+def _filled_text(values: pl.Series) -> pl.Series:
+    """As trimmed text, without the blanks. Each distinct cell is looked at once."""
+    cells = id_keys(values).to_list()
+    trimmed = {cell: cell.strip() for cell in set(cells) if cell.strip().lower() not in MISSING}
+    return pl.Series([trimmed[cell] for cell in cells if cell in trimmed], dtype=pl.String)
 
 
 def _holds_fractions(present: pl.Series) -> bool:
@@ -116,22 +122,33 @@ def _mostly(sample: pl.Series, pattern: str) -> bool:
     return sample.str.contains(pattern).sum() >= 0.8 * len(sample)
 
 
-def _by_name(spaced: str, sample: pl.Series, variety: int, share: float) -> Naming | None:
-    joined = spaced.replace(" ", "")
-    many = variety > _ENOUGH_ROWS or share > 0.5
+def _could_be_keys(sample: pl.Series, variety: int) -> bool:
+    """Decimals and yes-or-no answers are none, whatever the header says."""
+    return (variety > 2 or len(sample) <= 2) and not sample.str.contains(r"^-?[0-9]+[.,][0-9]*[1-9]$").any()
+
+
+def _are_many(variety: int, share: float) -> bool:
+    return variety > _ENOUGH_ROWS or share > 0.5
+
+
+def _as_id(spaced: str, sample: pl.Series, variety: int, share: float) -> Naming | None:
+    joined, many = spaced.replace(" ", ""), _are_many(variety, share)
     if _CUSTOMER_ID.fullmatch(joined) and (many or joined.endswith("id")):
         return Naming.CUSTOMER_ID
-    if _PLAIN_ID.fullmatch(joined):
+    if _PLAIN_ID.fullmatch(joined) or (many and re.fullmatch(_CUSTOMER, joined) and _could_be_keys(sample, variety)):
         return Naming.PLAIN_ID
+    return None
+
+
+def _by_name(spaced: str, sample: pl.Series, variety: int, share: float) -> Naming | None:
+    joined = spaced.replace(" ", "")
     if _PART_NAME.fullmatch(joined):
         return Naming.NAME
-    if sample.str.contains(r"^-?[0-9]+[.,][0-9]*[1-9]$").any() or (variety <= 2 and len(sample) > 2):
+    if not (_are_many(variety, share) and _could_be_keys(sample, variety)):
         return None
-    if re.fullmatch(_CUSTOMER, joined) and many:
-        return Naming.PLAIN_ID
-    if _FULL_NAME.fullmatch(joined) and many:
+    if _FULL_NAME.fullmatch(joined):
         return Naming.FULL_NAME if share == 1 else Naming.NAME
-    if _CONTACT.fullmatch(joined) and many and _mostly(sample, r"@|(?:[0-9]\D{0,2}){7}"):
+    if _CONTACT.fullmatch(joined) and _mostly(sample, r"@|(?:[0-9]\D{0,2}){7}"):
         return Naming.CONTACT
     if _ROW_NUMBER.fullmatch(joined) and joined not in ("x", "x1", "s") and share == 1 and _mostly(sample, "^[0-9]+$"):
         return Naming.ROW_NUMBER
@@ -141,7 +158,7 @@ def _by_name(spaced: str, sample: pl.Series, variety: int, share: float) -> Nami
 
 
 def _by_content(spaced: str, present: pl.Series, sample: pl.Series, variety: int, share: float) -> Naming | None:
-    if variety > 2 and (share > 0.5 or variety > _ENOUGH_ROWS) and _mostly(sample, _EMAIL):
+    if variety > 2 and _are_many(variety, share) and _mostly(sample, _EMAIL):
         return Naming.CONTACT
     if share <= 0.5 or variety <= 2 or _PLACE.search(spaced):
         return None

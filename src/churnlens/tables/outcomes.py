@@ -14,7 +14,7 @@ from churnlens.findings import Finding
 from churnlens.tables.categories import Encoded, encode, read_category
 from churnlens.tables.columns import is_opaque
 from churnlens.tables.frames import to_series
-from churnlens.tables.schema import to_array
+from churnlens.tables.schema import TypedColumn, to_array
 from churnlens.tables.spelling import MISSING, TRUTH, LevelIndex, fold, words
 from churnlens.wording import count, listing, option
 
@@ -99,9 +99,8 @@ def _classes(values: Any, column: str, wanted: object | None) -> tuple[list[str]
         values = to_series(values, column)
         if is_opaque(values):
             raise LabelError(f"Column {column!r} must hold one plain value for each row.")
-        if (
-            values.dtype.is_integer() or values.dtype.is_float() or values.dtype == pl.Boolean
-        ) and not values.has_nulls():
+        dtype = values.dtype
+        if (dtype.is_integer() or dtype.is_float() or dtype == pl.Boolean) and not values.has_nulls():
             values = values.to_numpy()
     if isinstance(values, np.ndarray):
         ones = values if values.dtype == bool else values == 1
@@ -113,15 +112,20 @@ def _classes(values: Any, column: str, wanted: object | None) -> tuple[list[str]
     encoded = encode(to_series(values))
     if encoded is None:
         raise LabelError(f"Column {column!r} has too many different values to be an outcome. Name another column.")
-    typed = read_category(encoded)
-    named = None if wanted is None else fold(str(wanted))
-    levels = typed.type.levels
-    if any(fold(level) in MISSING and fold(level) != named for level in levels):
-        labels = [None if fold(level) in MISSING and fold(level) != named else level for level in levels]
-        kept = [label for label in labels if label is not None]
-        typed = read_category(Encoded(kept, Encoded(list(levels), typed.values).relabelled(labels, kept)))
+    typed = _without_missing(read_category(encoded), wanted)
     codes = to_array(typed.values, typed.type)
     return list(typed.type.levels), codes, codes != BLANK
+
+
+def _without_missing(typed: TypedColumn, wanted: object | None) -> TypedColumn:
+    """Words such as "unknown" are blanks among outcomes, unless one is named as the event."""
+    missing = MISSING if wanted is None else MISSING - {fold(str(wanted))}
+    levels = list(typed.type.levels)
+    labels = [None if fold(level) in missing else level for level in levels]
+    if labels == levels:
+        return typed
+    kept = [label for label in labels if label is not None]
+    return read_category(Encoded(kept, Encoded(levels, typed.values).relabelled(labels, kept)))
 
 
 def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str) -> str:

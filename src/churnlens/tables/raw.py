@@ -37,6 +37,14 @@ class RawTable:
     findings: tuple[Finding, ...] = ()
     point_in_doubt: bool = False
 
+    @cached_property
+    def height(self) -> int:
+        """The number of rows. Parquet is not loaded for it."""
+        if not isinstance(self.cells, pl.LazyFrame):
+            return len(self.read(self.columns[:1])[0])
+        with reading(self.name):
+            return int(self.cells.select(pl.len()).collect().item())
+
     def find(self, wanted: str, option_name: str | None = None) -> str:
         """The column of that name: exact, or else ignoring case, spaces and Unicode form."""
         if isinstance(wanted, str) and wanted in self._names:
@@ -67,7 +75,7 @@ class RawTable:
         read = {values.name: values for values in self.read(sources.values())}
         cells = [read[source].alias(name) for name, source in sources.items()]
         table = self._table(cells, lambda values: conform(values, types[values.name], self._hints))
-        return table if cells else replace(table, frame=pl.DataFrame(height=len(self.read(self.columns[:1])[0])))
+        return table if cells else replace(table, frame=pl.DataFrame(height=self.height))
 
     def batches(self, types: Mapping[str, ColumnType], rows: int) -> Iterator[Table]:
         """`conformed` in pieces, at least one. Parquet is streamed."""
@@ -78,10 +86,8 @@ class RawTable:
             return
         sources = self.sources(types)
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
-        with reading(self.name):
-            height = needed.select(pl.len()).collect().item()
         # Slices, because Polars would read ahead of a slow consumer of its batches.
-        for start in range(0, max(height, 1), rows):
+        for start in range(0, max(self.height, 1), rows):
             with reading(self.name):
                 piece = needed.slice(start, rows).collect()
             table = replace(self, columns=tuple(piece.columns), cells=piece).conformed(types)

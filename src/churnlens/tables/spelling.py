@@ -36,7 +36,7 @@ def tidy(text: str) -> str:
     """Without stray spaces or invisible marks, and in one Unicode form."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+    return " ".join(text.replace("\0", " ").split())  # some fixed-width exports pad with NUL
 
 
 def fold(text: str) -> str:
