@@ -22,7 +22,7 @@ from churnlens.threads import single_blas_thread
 
 _MOST_INTERACTIONS = 20
 _MOST_CURVED = 50
-_ALWAYS_CURVED = 10
+_WIDE, _ALWAYS_CURVED = 100, 10
 _CLEAR_BEND = 10  # in chi-squared beyond chance, which about one straight column in twenty reaches
 _MOST_SEARCHED = 32
 _ROWS_TO_SEARCH = 100_000
@@ -44,22 +44,25 @@ class FlexibleFit:
 
 def fit_flexible(sample: Sample) -> FlexibleFit:
     with single_blas_thread():
-        searched = sample if len(sample) <= _ROWS_TO_SEARCH else sample.take(spread_rows(len(sample), _ROWS_TO_SEARCH))
+        searched = _at_most(_ROWS_TO_SEARCH, sample)
         smooths, binned = _main_effects(sample, searched)
         latest = _fit(smooths, searched, None)
         search = InteractionSearch(binned[:_MOST_SEARCHED], searched)
         most = len(smooths) + _MOST_INTERACTIONS
-        while (
-            binned
-            and len(smooths) < most
-            and (found := search.next_terms(latest.design, latest.fit, most - len(smooths)))
-        ):
+        while binned and len(smooths) < most:
+            found = search.next_terms(latest.design, latest.fit, most - len(smooths))
+            if not found:
+                break
             smooths += found
             latest = _fit(smooths, searched, latest)
         if searched is sample:
             return latest
         rows = max(_MOST_CELLS // len(latest.fit.point), _ROWS_TO_SEARCH)
-        return _fit(smooths, sample if len(sample) <= rows else sample.take(spread_rows(len(sample), rows)), latest)
+        return _fit(smooths, _at_most(rows, sample), latest)
+
+
+def _at_most(rows: int, sample: Sample) -> Sample:
+    return sample if len(sample) <= rows else sample.take(spread_rows(len(sample), rows))
 
 
 def _main_effects(sample: Sample, searched: Sample) -> tuple[list[Smooth], list[Binned]]:
@@ -80,7 +83,9 @@ def _main_effects(sample: Sample, searched: Sample) -> tuple[list[Smooth], list[
 
 
 def _worth_a_curve(numbers: Sequence[Binned], sample: Sample) -> list[str]:
-    """Of many numbers, strongest first: the first few, and those whose bins say clearly more than a line does."""
+    """The strongest, which come first. In a wide table only a few, and those whose bins say more than a line does."""
+    if len(numbers) <= _WIDE:
+        return [column.column for column in numbers[:_MOST_CURVED]]
 
     def bend(column: Binned) -> float:
         values = column.main.values(sample.columns)
