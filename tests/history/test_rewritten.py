@@ -95,6 +95,14 @@ def test_keep_restores_a_twin():
     assert "last_double" in study_of(ORDERS, "stars", added=twice, keep="last_double").model.columns
 
 
+def test_a_margin_is_read_alike_everywhere(honest):
+    log = log_of(ORDERS)
+    assert log.drop_off_worth("60d", margin="25%").equals(log.drop_off_worth("60d", margin=0.25))
+    for job in (log.value, log.study, lambda margin: honest.model.score(ORDERS, margin=margin)):
+        with pytest.raises(ChurnlensError, match="share of spend"):
+            job(margin=0)
+
+
 def test_drop_takes_columns_and_features():
     log = log_of(ORDERS, "stars", "plan", drop="overdue")
     study = log.study("2m", model="linear", margin=0.3, drop=["stars", "recency_days", "mean_order_value"])

@@ -95,13 +95,7 @@ def contact_list(
     candidates = int(np.count_nonzero(allowed))
     passing = np.flatnonzero(allowed & _passes(probabilities, goal))
 
-    control = round(share * len(passing))
-    contacted, cut_by = len(passing) - control, goal.line or ("break_even" if payoff else "capacity")
-    for name, limit in goal.limits(candidates).items():
-        if limit < contacted:
-            contacted, cut_by, control = limit, name, min(round(limit * share / (1 - share)), len(passing) - limit)
-    if passing.size and not contacted and control:
-        contacted, control = 1, control - 1
+    contacted, control, cut_by = _group_sizes(len(passing), candidates, share, goal)
     pool = _best(priority, passing, prints, seed, contacted + control)
     held = np.zeros(len(pool), dtype=bool)
     if control:
@@ -141,6 +135,19 @@ def contact_list(
         tuple(_sentences(summary, goal)),
         (*findings, *(payoff.findings() if payoff else ())),
     )
+
+
+def _group_sizes(passing: int, candidates: int, holdout: float, goal: Goal) -> tuple[int, int, str]:
+    """How many are contacted, how many are held back, and what cut the list."""
+    control = round(holdout * passing)
+    contacted, cut_by = passing - control, goal.line or ("break_even" if goal.payoff else "capacity")
+    for name, limit in goal.limits(candidates).items():
+        if limit < contacted:
+            contacted, cut_by = limit, name
+            control = min(round(limit * holdout / (1 - holdout)), passing - limit)
+    if control and not contacted:
+        return 1, control - 1, cut_by
+    return contacted, control, cut_by
 
 
 def _passes(probabilities: Floats, goal: Goal) -> Bools:

@@ -169,6 +169,27 @@ def campaign(
             event = joined(event, raw, later, columns)
     findings += event.findings
 
+    trial = _trial(raw, groups, event, wanted, score, value, offer_cost, findings)
+    traits = _traits(raw, [groups.column, event.column, identifier, "expected_gain"], event, findings)
+    result = Campaign(trial, groups, event, traits, findings)
+    result.inputs = (results,) if outcomes is None else (results, outcomes)
+    if model is not None and isinstance(results, str | os.PathLike):
+        # The list's results.json holds its date, so no read-out may take its place.
+        result.inputs += (results_beside(Path(results)),)
+    return result
+
+
+def _trial(
+    raw: RawTable,
+    groups: Groups,
+    event: Outcome,
+    wanted: bool,
+    score: str | None,
+    value: float | str | None,
+    offer_cost: float | None,
+    findings: list[Finding],
+) -> Trial:
+    """With the risks, values and promised gains of an assignment.csv, unless others are named."""
     is_assignment = raw.has("probability") and raw.has("expected_gain")
     value = number_or_column("value" if value is None and is_assignment and raw.has("value") else value)
     if value is None and offer_cost is not None:
@@ -181,7 +202,7 @@ def campaign(
     elif value is not None:
         values = np.full(len(event.events), amount(value, "value", 0))
     score = score or ("probability" if raw.has("probability") else None)
-    trial = Trial(
+    return Trial(
         event.events,
         groups.codes != groups.control,
         wanted,
@@ -190,13 +211,6 @@ def campaign(
         None if score is None else number_column(raw, score, "score", findings, needed=event.known),
         number_column(raw, "expected_gain", "value", findings) if is_assignment else None,
     )
-    traits = _traits(raw, [groups.column, event.column, identifier, "expected_gain"], event, findings)
-    result = Campaign(trial, groups, event, traits, findings)
-    result.inputs = (results,) if outcomes is None else (results, outcomes)
-    if model is not None and isinstance(results, str | os.PathLike):
-        # The list's results.json holds its date, so no read-out may take its place.
-        result.inputs += (results_beside(Path(results)),)
-    return result
 
 
 def _traits(raw: RawTable, others: list[str | None], outcome: Outcome, findings: list[Finding]) -> Columns:

@@ -51,14 +51,12 @@ def contacts_with_reasons(
     """Whom to contact among the `eligible` rows, with `reason_1` to `reason_3`: what raises each one's risk most.
 
     `table` has the model's columns, typed as in training, whole or in consecutive pieces. `ids`, `probabilities`,
-    `eligible` and `values` have an entry for each of its rows; a whole table may hold the goal's value column instead.
-    `exclude` is a list of IDs, or a file or table of them. The result's `rows` are positions in `table`.
+    `eligible` and `values` have an entry for each of its rows. `exclude` is a list of IDs, or a file or table of
+    them. The result's `rows` are positions in `table`.
     """
     if ids is None and exclude is not None:
         raise OptionError(f"{option('exclude')} needs a column of IDs to match. Name it with {option('id')}.")
     ids = row_numbers(len(probabilities)) if ids is None else ids
-    if values is None and goal.value_column and isinstance(table, Table):
-        values = table.frame.get_column(goal.value_column)
     if values is None and goal.payoff:
         values = goal.payoff.values
     if values is not None and len(values) != len(ids):

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from churnlens import history
+from churnlens.action import DEFAULT_HOLDOUT
 from churnlens.action.identity import fingerprints, keys_of, lots
 from churnlens.analysis.audit import without
 from churnlens.analysis.backtest import backtest, log_rules, without_closed
@@ -22,10 +23,9 @@ from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
 from churnlens.arrays import Floats
 from churnlens.errors import DataError, OptionError
 from churnlens.evaluation import Goal
-from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.history import Log, Plan, Recipe
-from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe, goal_with_margin
+from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe, goal_with_margin, margin_share
 from churnlens.models.model import trained_model
 from churnlens.models.scorer import probabilities
 from churnlens.regression.options import FitOptions
@@ -48,7 +48,7 @@ def study_log(
     dropped: Collection[str],
     margin: float | str | None = None,
     model: str = "auto",
-    holdout: float | str = "10%",
+    holdout: float | str = DEFAULT_HOLDOUT,
     exclude: Any = None,
     seed: int = 0,
     **options: Any,
@@ -58,7 +58,7 @@ def study_log(
     findings, listing = [*said, *log.findings_of_today(recipe.population)], Listing(holdout, exclude, seed)
     fitting = FitOptions(**taken_from(options, FitOptions), seed=seed)
     kind = model_kind(model, None, fitting)
-    margin = None if margin is None else fraction(margin, "margin")
+    margin = margin_share(margin)
     goal = goal_with_margin(options, margin, findings)
     layout = log.tables[0]
     if margin and not layout.has_money:

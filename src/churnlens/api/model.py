@@ -1,6 +1,5 @@
 """The one interface of every kind of model."""
 
-import dataclasses
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,12 +14,11 @@ from churnlens.api.scoring import Scoring
 from churnlens.arrays import Floats
 from churnlens.errors import ModelFileError, OptionError
 from churnlens.evaluation import Goal, Payoff
-from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.models.drift import Drift
 from churnlens.models.file import model_file, model_json, read_model
 from churnlens.models.intake import Intake, is_one_customer, one_customer
-from churnlens.models.log_recipe import goal_with_margin
+from churnlens.models.log_recipe import goal_with_margin, margin_share
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions, reasons
 from churnlens.models.scorer import ModelKind, block_logits, probabilities, to_probability
@@ -133,12 +131,11 @@ class Model:
         if margin is not None:
             if not (trained.log and trained.log.spend):
                 raise OptionError(f"{option('margin')} needs a model of an order log with amounts.")
-            trained = replace(trained, log=replace(trained.log, margin=fraction(margin, "margin") or None))
+            trained = replace(trained, log=replace(trained.log, margin=margin_share(margin)))
         goal = goal_with_margin(terms, trained.log.margin, findings) if trained.log else Goal.of(**terms)
         intake = Intake(trained, new, reading)
-        intake.raw = dataclasses.replace(intake.raw, findings=(*intake.raw.findings, *findings))
         scoring = Scoring(
-            intake, goal, id=id, churned=churned, holdout=holdout, exclude=exclude, seed=seed, format=format
+            intake, goal, findings, id=id, churned=churned, holdout=holdout, exclude=exclude, seed=seed, format=format
         )
         scoring.inputs = tuple(given for given in (new, exclude, self._file) if isinstance(given, str | os.PathLike))
         return scoring

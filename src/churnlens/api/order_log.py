@@ -9,7 +9,7 @@ import polars as pl
 
 from churnlens import history
 from churnlens.api.survival import Survival
-from churnlens.errors import ColumnError, DataError, OptionError
+from churnlens.errors import ColumnError, DataError
 from churnlens.findings import Finding, by_severity
 from churnlens.history import LocalLog, Log, Plan, Population, Recipe, WindowAdvice, whole_days
 from churnlens.history.clock import Length, Moment
@@ -22,6 +22,7 @@ from churnlens.history.summary import drop_off_with_worth, history_section, trou
 from churnlens.history.survival_curves import survival_by_segment
 from churnlens.history.value import CustomerValue
 from churnlens.history.windows import start_of_tests
+from churnlens.models.log_recipe import margin_share
 from churnlens.tables import ReadOptions, Source, is_spark
 from churnlens.wording import count, listing, option
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
     from churnlens.api.study import Study
 
-OrderNumbers = str | int | Iterable[int] | None
+OrderRange = str | int | Iterable[int] | None
 
 
 class OrderLog:
@@ -96,7 +97,7 @@ class OrderLog:
         window: Length | None = None,
         *,
         active_within: Length | None = None,
-        order_numbers: OrderNumbers = None,
+        order_numbers: OrderRange = None,
     ) -> Recipe:
         """The features that the rows before `cutoff` give, each with its meaning."""
         days = self._days(window)
@@ -117,7 +118,7 @@ class OrderLog:
         window: Length | None = None,
         *,
         active_within: Length | None = None,
-        order_numbers: OrderNumbers = None,
+        order_numbers: OrderRange = None,
     ) -> Any:
         """A row for each cutoff and customer active at it, in that order: the ID, cutoff, churned and the features.
 
@@ -140,9 +141,9 @@ class OrderLog:
         """By Kaplan-Meier, the share with no next order in the window: order_number, customers, drop_off, low, high."""
         return drop_off(self.log, self._observable(window), up_to)
 
-    def drop_off_worth(self, window: Length | None = None, margin: float | None = None) -> pl.DataFrame:
+    def drop_off_worth(self, window: Length | None = None, margin: float | str | None = None) -> pl.DataFrame:
         """`drop_off` with `point_worth`: the revenue, or profit, that one point less at each order number brings."""
-        return drop_off_with_worth(self.log, self._observable(window), _checked(margin))
+        return drop_off_with_worth(self.log, self._observable(window), margin_share(margin))
 
     def retention(self, period: str | None = None) -> pl.DataFrame:
         """Of those who first ordered in each week, month, quarter or year, the share who ordered in each later one."""
@@ -157,7 +158,7 @@ class OrderLog:
             raise ColumnError(f"{option('by')} is {by!r}. It can be {choices}.")
         return Survival.of(results[by])
 
-    def paths(self, window: Length | None = None, order_numbers: OrderNumbers = None) -> Paths:
+    def paths(self, window: Length | None = None, order_numbers: OrderRange = None) -> Paths:
         """The sequences of events that set churned customers apart from retained ones at the same order number."""
         return find_paths(self._local("Path analysis"), self._early_recipe(window, order_numbers))
 
@@ -166,9 +167,9 @@ class OrderLog:
         log, recipe = self._local("The flow across orders"), self._early_recipe(window)
         return order_flow(log, recipe, troubles_of(find_paths(log, recipe)))
 
-    def value(self, window: Length | None = None, margin: float | None = None) -> CustomerValue:
+    def value(self, window: Length | None = None, margin: float | str | None = None) -> CustomerValue:
         """Each active customer's expected spend over one window if they stay, checked on the latest whole window."""
-        log, plan, margin = self._local("Customer value"), self.plan(window), _checked(margin)
+        log, plan, margin = self._local("Customer value"), self.plan(window), margin_share(margin)
         recipe, fold = self._early_recipe(plan.window_days), plan.folds[-1]
         past = log.snapshots(history.instants(plan.cutoffs, "cutoffs"), recipe, next_spend=True)
         earlier, latest = past.filter(pl.col("cutoff") < fold.test), past.filter(pl.col("cutoff") == fold.test)
@@ -190,7 +191,7 @@ class OrderLog:
         window: Length | None = None,
         *,
         active_within: Length | None = None,
-        order_numbers: OrderNumbers = None,
+        order_numbers: OrderRange = None,
         keep: str | Sequence[str] = (),
         drop: str | Sequence[str] = (),
         **options: Any,
@@ -245,7 +246,7 @@ class OrderLog:
             )
         return days
 
-    def _early_recipe(self, window: Length | None, order_numbers: OrderNumbers = None) -> Recipe:
+    def _early_recipe(self, window: Length | None, order_numbers: OrderRange = None) -> Recipe:
         cutoff = history.as_moment(start_of_tests(self.log.span))
         return self.recipe(cutoff, self._observable(window), order_numbers=order_numbers)
 
@@ -260,9 +261,3 @@ class OrderLog:
 
 def _names(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def _checked(margin: float | None) -> float | None:
-    if margin is not None and not 0 < margin <= 1:
-        raise OptionError(f"{option('margin')} is {margin!r}. Give the share of spend that is profit, such as 0.25.")
-    return margin

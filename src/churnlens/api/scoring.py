@@ -3,7 +3,7 @@
 import dataclasses
 import html
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,14 @@ from churnlens.action import ContactList, holdout_share
 from churnlens.api.contacts import contacts_with_reasons, row_numbers, still_here
 from churnlens.api.earlier_run import write_after_earlier_run
 from churnlens.api.outputs import JobResult, OutputFile
+from churnlens.arrays import Bools
 from churnlens.errors import OptionError
 from churnlens.evaluation import Goal
 from churnlens.findings import Finding
 from churnlens.models.intake import Intake
 from churnlens.models.model import TrainedModel
-from churnlens.models.performance import outcomes_in, performance
+from churnlens.models.outcomes import Outcomes, outcomes_in
+from churnlens.models.performance import performance
 from churnlens.models.scores import score_all
 from churnlens.models.telltales import shown_to_have_left
 from churnlens.tables import find_id
@@ -39,6 +41,7 @@ class Scoring(JobResult):
         self,
         intake: Intake,
         goal: Goal,
+        findings: Sequence[Finding],
         *,
         id: str | None,
         churned: object,
@@ -60,34 +63,41 @@ class Scoring(JobResult):
         outcomes = outcomes_in(raw, model)
         self.drift = scored.drift
         self.performance = outcomes and performance(model.promise, outcomes, scored.probabilities)
-        self._findings = [*scored.findings, *(outcomes.findings if outcomes else ()), *self._choices(id, churned)]
-        self._list: ContactList | None = None
+        self._findings = [*findings, *scored.findings, *(outcomes.findings if outcomes else ())]
+        self._findings += self._choices(id, churned)
         self._gone = 0
-        if model.churned is None:
-            return
-        risks = scored.probabilities
+        self._list = None if model.churned is None else self._draw(goal, value, outcomes, holdout, exclude, seed)
+
+    def _draw(
+        self, goal: Goal, value: str | None, outcomes: Outcomes | None, holdout: float | str, exclude: Any, seed: int
+    ) -> ContactList:
+        model, intake, risks = self._model, self._intake, self._scored.probabilities
         if model.churned != model.positive:
             model, risks = msgspec.structs.replace(model, scorer=model.scorer.recalibrated(0, -1)), 1 - risks
         if goal.capacity == 0:
             # Only the scores are wanted, so the IDs need never be held all at once.
             ids = None if self._id is None else next(intake.cells(self._id)).clear()
             empty = contacts_with_reasons(model, (), ids, risks[:0], None, goal, holdout, values=risks[:0])
-            self._list = dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
-            return
-        ids = None if self._id is None else raw.read([self._id])[0]
-        signs = [shown_to_have_left(raw, model.telltales, self._findings), outcomes.gone if outcomes else None]
-        known = [gone for gone in signs if gone is not None]
-        eligible = still_here(np.logical_or.reduce(known), ids) if known else None
-        self._gone = 0 if eligible is None else int(len(eligible) - eligible.sum())
+            return dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
+        ids = None if self._id is None else intake.raw.read([self._id])[0]
+        eligible = self._still_here(outcomes, ids)
         values = None
         if value:
-            worth = raw.typed([value], {value: "number"})
+            worth = intake.raw.typed([value], {value: "number"})
             values = worth.frame.to_series()
             self._findings += [finding for finding in worth.findings if finding.code != "blank_numbers"]
         tables = intake.tables("Finding reasons")
-        self._list = contacts_with_reasons(
-            model, tables, ids, risks, eligible, goal, holdout, exclude, seed, values=values
-        )
+        return contacts_with_reasons(model, tables, ids, risks, eligible, goal, holdout, exclude, seed, values=values)
+
+    def _still_here(self, outcomes: Outcomes | None, ids: pl.Series | None) -> Bools | None:
+        """None if nothing in the table says who has left."""
+        shown = shown_to_have_left(self._intake.raw, self._model.telltales, self._findings)
+        signs = [gone for gone in (shown, outcomes.gone if outcomes else None) if gone is not None]
+        if not signs:
+            return None
+        eligible = still_here(np.logical_or.reduce(signs), ids)
+        self._gone = int(np.count_nonzero(~eligible))
+        return eligible
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -148,7 +158,8 @@ class Scoring(JobResult):
     def _score_frames(self) -> Iterator[pl.DataFrame]:
         scored, start = self._scored, 0
         for ids in [row_numbers(len(scored.notes))] if self._id is None else self._intake.cells(self._id):
-            rows = slice(start, start := start + len(ids))
+            rows = slice(start, start + len(ids))
+            start = rows.stop
             yield pl.DataFrame(
                 {
                     f"{ids.name}_id" if ids.name in ("probability", "note") else ids.name: ids,

@@ -39,6 +39,8 @@ def demo(
     planted = ", ".join(cause.replace("_", " ") for cause in CAUSES)
     output.say(f"Simulated {company.customers.height:,} customers. The planted causes of churn: {planted}.", err=True)
     with output.on_terminal(arguments):
-        context.find_root().command.main([*arguments, *["--json"] * as_json], "churnlens", standalone_mode=False)
+        context.find_root().command.main(
+            [*arguments, *(["--json"] if as_json else [])], "churnlens", standalone_mode=False
+        )
     output.say("To repeat this run on the same files:", err=True)
     typer.echo(shlex.join(["churnlens", *arguments]), err=True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from churnlens.findings import Finding
 from churnlens.history.clock import as_moment
-from churnlens.history.layout import Layout, left_out, words
+from churnlens.history.layout import Layout, left_out, phrase
 from churnlens.history.ledger import slot
 from churnlens.history.log import Log
 from churnlens.history.recipe import MONEY, STATISTICS, Feature, Population, Recipe
@@ -21,6 +21,7 @@ MOST_EVENT_TYPES = 20
 _MOST_SHARES = 5
 _FEWEST_EVENTS = 10
 _FEWEST_REPEATS = 20
+_FEW_CHANGES = 0.02
 
 _ESTIMATE = re.compile(r"\b(estimated?|est|expected|promised|quoted|predicted)\b")
 _ACTUAL = re.compile(r"\bactual\b")
@@ -43,7 +44,7 @@ class _Chooser:
     def __init__(self, log: Log, cutoff: int) -> None:
         self._tallies = tally(log, cutoff)
         self._levels: dict[tuple[str, str], Sequence[str]] = {}
-        self._id = words(str(log.tables[0].id))
+        self._id = phrase(str(log.tables[0].id))
         self.findings: list[Finding] = []
         self.fixed: set[tuple[str, str]] = set()
 
@@ -78,7 +79,10 @@ class _Chooser:
     def _changing(self, table: Layout) -> dict[str, bool]:
         """Whether each column changes from one of a customer's rows to the next, as no lifetime total does."""
         names = filter(None, (*table.attributes, table.event_type))
-        changing = {n: self._customers(table, n, "changed") > 0.02 * self._customers(table, n, "could") for n in names}
+        changing = {
+            name: self._customers(table, name, "changed") > _FEW_CHANGES * self._customers(table, name, "could")
+            for name in names
+        }
         self.fixed |= {(table.name, name) for name, changes in changing.items() if not changes}
         return changing
 
@@ -86,20 +90,17 @@ class _Chooser:
         return int(self._tallies[table.name, CHANGES][flag + slot(table.name, column)].sum())
 
     def _is_by_customer(self, table: Layout) -> bool:
-        return table.role != "context" or self._id in map(words, table.keys)
+        return table.role != "context" or self._id in map(phrase, table.keys)
 
     def _is_copied_total(self, table: Layout, column: str) -> bool:
         """Whether a number is left out for never changing. A side table's must have had the chance to."""
-        could = table.role == "orders" or self._customers(table, column, "could") >= _FEWEST_REPEATS
-        if (
-            copied := self._is_by_customer(table)
-            and could
-            and (table.name, column) in self.fixed
-            and column not in table.kept
-        ):
-            reason = "it stays the same on all of a customer's rows, as a lifetime total copied onto each would"
-            self.findings.append(left_out(table, column, reason))
-        return copied
+        if column in table.kept or (table.name, column) not in self.fixed or not self._is_by_customer(table):
+            return False
+        if table.role != "orders" and self._customers(table, column, "could") < _FEWEST_REPEATS:
+            return False
+        reason = "it stays the same on all of a customer's rows, as a lifetime total copied onto each would"
+        self.findings.append(left_out(table, column, reason))
+        return True
 
     def _of_orders(self, table: Layout) -> Iterator[Feature]:
         if table.role == "orders":
@@ -166,15 +167,15 @@ def _measures(numbers: Sequence[str]) -> list[tuple[str, str | None]]:
     [('estimated_fare', None), ('actual_fare', 'estimated_fare'), ('tip', None)]
     """
     estimates = {
-        tuple(_ESTIMATE.sub("", words(name)).split()): name for name in numbers if _ESTIMATE.search(words(name))
+        tuple(_ESTIMATE.sub("", phrase(name)).split()): name for name in numbers if _ESTIMATE.search(phrase(name))
     }
-    return [(name, estimates.get(tuple(_ACTUAL.sub("", words(name)).split()))) for name in numbers]
+    return [(name, estimates.get(tuple(_ACTUAL.sub("", phrase(name)).split()))) for name in numbers]
 
 
 def _feature(
     table: Layout, statistic: str, column: str | None = None, minus: str | None = None, level: str | None = None
 ) -> Feature:
-    quantity = f"{_ACTUAL.sub('', words(column or '')).strip()} over estimate" if minus else column
+    quantity = f"{_ACTUAL.sub('', phrase(column or '')).strip()} over estimate" if minus else column
     if table.role == "events":
         subject = [level or table.name, quantity] if column else [table.name, level]
         parts = [*subject, statistic]

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from churnlens.arrays import Bools, Floats, Ints
+from churnlens.evaluation.intervals import Z
 from churnlens.records import Record
-
-Z = 1.959963984540054
 
 
 @dataclass(frozen=True, slots=True)

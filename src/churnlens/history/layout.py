@@ -10,11 +10,12 @@ from churnlens.findings import Finding
 from churnlens.history.departures import event_subject, exit_columns
 from churnlens.history.ledger import CUSTOMERS, ORDERS
 from churnlens.tables import ColumnType, Kind, RawTable
+from churnlens.tables.spelling import words
 from churnlens.wording import listing, option
 
 Role = Literal["orders", "events", "context", "customers"]
 # Gives the type of every column of a table, some of them forced.
-Typer = Callable[[Mapping[str, Kind]], Mapping[str, ColumnType]]
+TypesOf = Callable[[Mapping[str, Kind]], Mapping[str, ColumnType]]
 
 _FAR_TOO_MANY_LEVELS = 1000
 _REWRITTEN = re.compile(
@@ -68,12 +69,12 @@ class Layout:
         return bool(self.amount or self.price)
 
 
-def words(name: str) -> str:
+def phrase(name: str) -> str:
     """
-    >>> words("InvoiceNo"), words("is_last-order")
+    >>> phrase("InvoiceNo"), phrase("is_last-order")
     ('invoice no', 'is last order')
     """
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    return " ".join(words(name))
 
 
 class Surveyor:
@@ -84,7 +85,7 @@ class Surveyor:
         self.unmatched = {*keep, *drop}
         self.findings: list[Finding] = []
 
-    def orders(self, raw: RawTable, typer: Typer, named: Mapping[str, str | None]) -> Layout:
+    def orders(self, raw: RawTable, types_of: TypesOf, named: Mapping[str, str | None]) -> Layout:
         found = {role: raw.find(name, role) for role, name in named.items() if name is not None}
         if len(set(found.values())) < len(found):
             raise OptionError(f"{listing(map(option, found))} must each name a different column.")
@@ -93,18 +94,18 @@ class Surveyor:
         if found["id"] in ("cutoff", "churned", "next_spend"):
             raise ColumnError(f"Snapshots have a column {found['id']!r} of their own. Rename the ID column.")
         kinds: dict[str, Kind] = {"id": "text", "order_id": "text", "time": "date"}
-        types = self._types(raw, typer, {name: kinds.get(role, "number") for role, name in found.items()})
+        types = self._types(raw, types_of, {name: kinds.get(role, "number") for role, name in found.items()})
         if not found.keys() & _MONEY.keys():
             found |= self._assumed_money(types)
         return self._with_attributes(raw, Layout(ORDERS, "orders", types, **found))  # type: ignore[arg-type]
 
-    def side(self, name: str, role: Role, raw: RawTable, typer: Typer, orders: Layout) -> Layout:
+    def side(self, name: str, role: Role, raw: RawTable, types_of: TypesOf, orders: Layout) -> Layout:
         link = {} if role == "context" else _link(raw, role, orders)
-        types = self._types(raw, typer, dict.fromkeys(link.values(), "text"))
+        types = self._types(raw, types_of, dict.fromkeys(link.values(), "text"))
         layout = Layout(name, role, types, link.get("id"), link.get("order_id"))
         dates = [column for column, type in types.items() if type.kind == "date"]
         if role == "customers":
-            sign_ups = [column for column in dates if _SIGN_UP.search(words(column))]
+            sign_ups = [column for column in dates if _SIGN_UP.search(phrase(column))]
             layout = self._with_attributes(raw, replace(layout, time=next(iter(sign_ups), None)))
             return replace(layout, exits=exit_columns(types))
         if not dates:
@@ -113,7 +114,7 @@ class Surveyor:
                 "cutoff. Add each row's time, or move what is known on ordering into the order table."
             )
         # Beside a time of its own, a column named as in the order table is the order's time, copied.
-        time, *others = sorted(dates, key=lambda column: words(column) == words(orders.time or ""))
+        time, *others = sorted(dates, key=lambda column: phrase(column) == phrase(orders.time or ""))
         if role == "context":
             return self._with_attributes(raw, _as_context(replace(layout, time=time), orders))
         kept = self._named(raw, self._keep)
@@ -122,10 +123,10 @@ class Surveyor:
             for column, type in types.items()
             if type.kind == "category" and (column in kept or not _is_label_or_rewritten(column))
         ]
-        categories.sort(key=lambda column: (column not in kept, not _EVENT_TYPE.search(words(column))))
+        categories.sort(key=lambda column: (column not in kept, not _EVENT_TYPE.search(phrase(column))))
         event_type = next(iter(categories), None)
-        levels = [level for level in types[event_type].levels if " " not in words(level)] if event_type else []
-        subject = event_subject(words(name), map(words, [*raw.columns, *levels]))
+        levels = [level for level in types[event_type].levels if " " not in phrase(level)] if event_type else []
+        subject = event_subject(phrase(name), map(phrase, [*raw.columns, *levels]))
         layout = replace(layout, time=time, later_times=tuple(others), event_type=event_type, subject=subject)
         return self._with_attributes(raw, layout)
 
@@ -134,15 +135,15 @@ class Surveyor:
         self.unmatched -= found.keys()
         return set(found.values())
 
-    def _types(self, raw: RawTable, typer: Typer, kinds: Mapping[str, Kind]) -> dict[str, ColumnType]:
+    def _types(self, raw: RawTable, types_of: TypesOf, kinds: Mapping[str, Kind]) -> dict[str, ColumnType]:
         dropped: dict[str, Kind] = dict.fromkeys(self._named(raw, self._drop), "text")
         if needed := sorted(dropped.keys() & kinds.keys()):
             raise OptionError(f"{option('drop')} names {listing(needed)}, which the log cannot do without.")
-        return {name: type for name, type in typer({**kinds, **dropped}).items() if name not in dropped}
+        return {name: type for name, type in types_of({**kinds, **dropped}).items() if name not in dropped}
 
     def _assumed_money(self, types: Mapping[str, ColumnType]) -> dict[str, str]:
         numbers = [name for name, type in types.items() if type.kind == "number"]
-        matches = {role: [name for name in numbers if like.fullmatch(words(name))] for role, like in _MONEY.items()}
+        matches = {role: [name for name in numbers if like.fullmatch(phrase(name))] for role, like in _MONEY.items()}
         for roles in (["amount"], ["quantity", "price"]):
             if all(len(matches[role]) == 1 for role in roles):
                 found = {role: matches[role][0] for role in roles}
@@ -171,6 +172,7 @@ def left_out(layout: Layout, column: str, reason: str) -> Finding:
 
 
 def _doubt(column: str, type: ColumnType, role: Role) -> str | None:
+    """Why the column should not become a feature, if there is a reason."""
     kind = type.kind
     if len(type.levels) > _FAR_TOO_MANY_LEVELS:
         return "it has too many different values"
@@ -178,16 +180,16 @@ def _doubt(column: str, type: ColumnType, role: Role) -> str | None:
         return "a customer table holds today's figures and dates, which can know the future"
     if kind == "date":
         return "it may have been filled in after the order"
-    if role != "context" and _REWRITTEN.search(words(column)):
+    if role != "context" and _REWRITTEN.search(phrase(column)):
         return "its name suggests that it is rewritten later"
-    if kind == "number" and _LABEL.search(words(column)):
+    if kind == "number" and _LABEL.search(phrase(column)):
         return "its name suggests a label, not a quantity"
     return None
 
 
 def _is_label_or_rewritten(column: str) -> bool:
     return bool(
-        _REWRITTEN.search(words(column)) or (_LABEL.search(words(column)) and not _EVENT_TYPE.search(words(column)))
+        _REWRITTEN.search(phrase(column)) or (_LABEL.search(phrase(column)) and not _EVENT_TYPE.search(phrase(column)))
     )
 
 
@@ -196,14 +198,16 @@ def _link(raw: RawTable, role: Role, orders: Layout) -> dict[str, str]:
     for link, column in links.items():
         if column and raw.has(column):
             return {link: raw.find(column)}
-    hint = f", or name the order table's order column with {option('order_id')}" * (role == "events" and not column)
+    hint = ""
+    if role == "events" and not orders.order_id:
+        hint = f", or name the order table's order column with {option('order_id')}"
     wanted = listing(filter(None, links.values()), last="or")
     raise ColumnError(f"The {role} table ({raw.name}) has no column {wanted} to link it by. Rename its column{hint}.")
 
 
 def _as_context(layout: Layout, orders: Layout) -> Layout:
     numbers = [name for name, type in layout.types.items() if type.kind == "number"]
-    hour = next((name for name in numbers if words(name) in ("hour", "hour of day")), None)
-    shared = {words(name) for name, type in orders.types.items() if type.kind != "date" and name != orders.amount}
-    keys = tuple(name for name in layout.types if words(name) in shared and name not in (layout.time, hour))
+    hour = next((name for name in numbers if phrase(name) in ("hour", "hour of day")), None)
+    shared = {phrase(name) for name, type in orders.types.items() if type.kind != "date" and name != orders.amount}
+    keys = tuple(name for name in layout.types if phrase(name) in shared and name not in (layout.time, hour))
     return replace(layout, hour=hour, keys=keys)

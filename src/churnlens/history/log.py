@@ -41,7 +41,7 @@ class Log(ABC):
         """The ID, cutoff, churned and the recipe's features; `next_spend` adds the net spend in the window."""
 
     def snapshot_columns(self, recipe: Recipe, next_spend: bool) -> list[str]:
-        return [str(self.tables[0].id), "cutoff", "churned", *recipe.names, *["next_spend"] * next_spend]
+        return [str(self.tables[0].id), "cutoff", "churned", *recipe.names, *(["next_spend"] if next_spend else [])]
 
     @cached_property
     def totals(self) -> dict[str, float]:

@@ -10,7 +10,7 @@ import polars as pl
 from churnlens.errors import ColumnError, DataError
 from churnlens.findings import Finding
 from churnlens.history.clock import DAY, HOUR, Moment, microseconds
-from churnlens.history.layout import Layout, words
+from churnlens.history.layout import Layout, phrase
 from churnlens.history.ledger import slot
 from churnlens.history.lines import ledger_columns, with_owners
 from churnlens.history.local import LocalLog
@@ -30,9 +30,8 @@ class Reader:
     def __init__(self, raw: RawTable) -> None:
         self.raw = raw
         self.findings: list[Finding] = []
-        is_lazy = isinstance(raw.cells, pl.LazyFrame)
-        self.rows = raw.scan().select(pl.len()).collect().item() if is_lazy else len(raw.read(raw.columns[:1])[0])
-        self._is_streamed = is_lazy and self.rows > BATCH_ROWS
+        self.rows = raw.height
+        self._is_streamed = isinstance(raw.cells, pl.LazyFrame) and self.rows > BATCH_ROWS
         self._whole: Table | None = None
 
     def types(self, kinds: Mapping[str, Kind]) -> Mapping[str, ColumnType]:
@@ -68,16 +67,16 @@ def _plain(values: pl.Series, type: ColumnType) -> pl.Series:
 
 def read_local(readers: Sequence[Reader], tables: Sequence[Layout], observed_until: Moment | None) -> LocalLog:
     """The first table holds the orders."""
-    intake = _Intake(readers, tables)
-    counts = intake.shelve_orders()
+    shelver = _Shelver(readers, tables)
+    counts = shelver.shelve_orders()
     span, findings = find_span(counts, str(tables[0].time), observed_until)
-    sides = {table.name: intake.shelve_side(table) for table in tables if table.role in ("events", "customers")}
-    context = {table.name: intake.context(table) for table in tables if table.role == "context"}
-    findings += [*intake.findings, *(finding for reader in readers for finding in reader.findings)]
-    return LocalLog(tables, span, findings, intake.orders, sides, context)
+    sides = {table.name: shelver.shelve_side(table) for table in tables if table.role in ("events", "customers")}
+    context = {table.name: shelver.context(table) for table in tables if table.role == "context"}
+    findings += [*shelver.findings, *(finding for reader in readers for finding in reader.findings)]
+    return LocalLog(tables, span, findings, shelver.orders, sides, context)
 
 
-class _Intake:
+class _Shelver:
     def __init__(self, readers: Sequence[Reader], tables: Sequence[Layout]) -> None:
         self._readers = {table.name: reader for table, reader in zip(tables, readers, strict=True)}
         self._tables = tables
@@ -90,7 +89,7 @@ class _Intake:
         """Returns the daily counts, in which rows without a customer count too: they show that the log was running."""
         table, counts, timeless, nameless = self._tables[0], [], 0, 0
         keys = {
-            slot(context.name, key): next(name for name in table.types if words(name) == words(key))
+            slot(context.name, key): next(name for name in table.types if phrase(name) == phrase(key))
             for context in self._tables
             for key in context.keys
         }
@@ -120,7 +119,9 @@ class _Intake:
     def shelve_side(self, table: Layout) -> Shelf:
         link, column = ("id", table.id) if table.id else ("order", table.order_id)
         shelf, unusable = Shelf(link, self._pieces), {link: 0, "time": 0}
-        for batch in self._readers[table.name].batches(table, [*table.structure, *table.attributes], False):
+        for batch in self._readers[table.name].batches(
+            table, [*table.structure, *table.attributes], every_column=False
+        ):
             rows = _in_ledger_terms(batch, table)
             for name in (link, "time") if table.role == "events" else (link,):
                 unusable[name] += rows[name].null_count()
@@ -154,7 +155,9 @@ class _Intake:
         return shelf
 
     def context(self, table: Layout) -> pl.DataFrame:
-        batch = pl.concat(self._readers[table.name].batches(table, [*table.structure, *table.attributes], False))
+        batch = pl.concat(
+            self._readers[table.name].batches(table, [*table.structure, *table.attributes], every_column=False)
+        )
         keys = [_key(batch[key]).alias(f"key{slot(table.name, key)}") for key in table.keys]
         rows = _in_ledger_terms(batch, table).with_columns(keys)
         if table.hour:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from churnlens.errors import ModelFileError
 from churnlens.findings import Finding
 from churnlens.history.clock import DAY, OrderNumbers
-from churnlens.history.layout import Layout, words
+from churnlens.history.layout import Layout, phrase
 from churnlens.records import Record
 from churnlens.tables import ColumnType, Kind
 
@@ -125,7 +125,7 @@ class Recipe(Record):
         """With just the tables and columns that a newer log must have: for the features, and to show who has left."""
         wanted = {self.tables[0].name, *also_tables, *(feature.table for feature in self.features)}
         tables = [table for table in self.tables if table.name in wanted or table.exits]
-        keys = {words(key) for table in tables for key in table.keys}
+        keys = {phrase(key) for table in tables for key in table.keys}
         return replace(self, tables=tuple(self._pruned(table, keys) for table in tables))
 
     def _pruned(self, table: Layout, keys: set[str]) -> Layout:
@@ -134,7 +134,7 @@ class Recipe(Record):
         types = {
             name: type
             for name, type in table.types.items()
-            if name in needed or (table.role == "orders" and words(name) in keys)
+            if name in needed or (table.role == "orders" and phrase(name) in keys)
         }
         types |= {name: ColumnType("text") for name in {*table.exits} - used if types[name].kind != "date"}
         return replace(table, types=types, attributes=tuple(name for name in table.attributes if name in used), kept=())

@@ -18,6 +18,7 @@ from churnlens.records import plain
 
 _ORDERS_SHOWN = 12
 _ORDERS_VALUED = 100
+_COHORTS_SHOWN = 40
 _SEGMENTS_SHOWN = 3
 _TROUBLES_SHOWN = 3
 
@@ -54,7 +55,7 @@ def history_section(
         paths, period = find_paths(log, recipe), usual_period(span)
         section |= {
             "cohort_period": period,
-            "cohorts": retention(log, period).filter(pl.col("cohort").rank("dense", descending=True) <= 40),
+            "cohorts": retention(log, period).filter(pl.col("cohort").rank("dense", descending=True) <= _COHORTS_SHOWN),
             "sample_share": log.sample_share,
             "survival": [
                 {"by": result.by, "log_rank": result.log_rank, "groups": result.groups, "curves": thinned(result)}

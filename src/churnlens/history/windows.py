@@ -63,12 +63,11 @@ def plan_cutoffs(span: Span, window_days: int) -> Plan:
     times = [time for time in every if span.observes(time, window) and span.remembers(time, window)]
     times = times[:_MOST_CUTOFFS][::-1]
     cutoffs = tuple(map(as_moment, times))
-    tests = [position for position, time in enumerate(times) if position and time >= start_of_tests(span)][
-        -_MOST_TESTS:
-    ]
+    tests = [position for position, time in enumerate(times) if position and time >= start_of_tests(span)]
     if not tests:
         raise span.hole_error(f"too few windows of {count(window_days, 'day')} were seen to train and test on")
-    return Plan(window_days, cutoffs, tuple(Fold(cutoffs[:n], cutoffs[n]) for n in tests), as_moment(span.end))
+    folds = tuple(Fold(cutoffs[:position], cutoffs[position]) for position in tests[-_MOST_TESTS:])
+    return Plan(window_days, cutoffs, folds, as_moment(span.end))
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from msgspec import Struct
 
-from churnlens.errors import DataError
+from churnlens.errors import DataError, OptionError
 from churnlens.evaluation import Goal
+from churnlens.evaluation.payoff import fraction
 from churnlens.findings import Finding
 from churnlens.wording import option
 
@@ -62,16 +63,25 @@ class LogRecipe(Struct, frozen=True, dict=True):
         return self.valued(active)
 
 
+def margin_share(given: float | str | None) -> float | None:
+    share = None if given is None else fraction(given, "margin")
+    if share == 0:
+        raise OptionError(f"{option('margin')} is {given!r}. Give the share of spend that is profit, such as 0.25.")
+    return share
+
+
 def goal_with_margin(options: dict[str, Any], margin: float | None, findings: list[Finding]) -> Goal:
     """The margin on expected spend stands in for a value. Spend alone does not: revenue is not profit."""
     priced = all(options.get(name) is not None for name in ("offer_cost", "save_rate"))
     if priced and options.get("value") is None and options.get("payoff") is None:
         if margin:
-            options["value"] = MARGIN_VALUE
+            options = options | {"value": MARGIN_VALUE}
             return Goal.of(**options)
         message = (
             f"No payoff is claimed, as a customer's value is unknown. Give {option('margin')} or {option('value')}."
         )
         findings.append(Finding("no_margin", message, severity="warning"))
-        options = options | {"save_rate": None} | ({} if options.get("budget") is not None else {"offer_cost": None})
+        # A budget still needs to know what an offer costs.
+        unused = ["save_rate"] if options.get("budget") is not None else ["save_rate", "offer_cost"]
+        options = options | dict.fromkeys(unused)
     return Goal.of(**options)

@@ -1,69 +1,24 @@
-"""A scored file's own outcomes: who has left, and whether the model did as well as it promised."""
+"""Whether the model did as well on a scored file's outcomes as it promised."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from churnlens.arrays import UNSEEN, Bools, Floats
+from churnlens.arrays import Floats
 from churnlens.evaluation import Calibration, Evaluation
 from churnlens.evaluation.intervals import Z
 from churnlens.findings import Finding
-from churnlens.models.model import THE_REST, Promise, TrainedModel, churn_among
+from churnlens.models.model import Promise
+from churnlens.models.outcomes import Outcomes
 from churnlens.records import Record
 from churnlens.solver.design import spread_rows
-from churnlens.tables import ColumnType, RawTable
-from churnlens.tables.spelling import MISSING, LevelIndex, fold
-from churnlens.wording import count, listing, percent
+from churnlens.wording import count, percent
 
 _MOST_ROWS_JUDGED = 500_000
-_MOST_VALUES_READ_BY_MEANING = 20
 _BEYOND_CHANCE = 2.576  # standard errors: 1% of files that are as promised go past it
 _NOTICEABLE_AUC, _NOTICEABLE_LOG_ODDS, _NOTICEABLE_SLOPE = 0.02, 0.1, 0.2
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """`events` are the model's positive class. `gone` rows have left or may have, and must not be listed."""
-
-    events: Bools
-    known: Bools
-    gone: Bools
-    findings: tuple[Finding, ...]
-
-
-def outcomes_in(raw: RawTable, model: TrainedModel) -> Outcomes | None:
-    """None if the table has no column of the target's name."""
-    if not raw.has(model.target):
-        return None
-    cells = raw.conformed({model.target: ColumnType("category")}).frame.to_series()
-    labels = cells.dtype.categories.to_list() if isinstance(cells.dtype, pl.Enum) else []
-    index = LevelIndex([model.positive, model.negative])
-    flags, unclear = np.zeros((len(labels) + 1, 3), bool), []
-    for place, label in enumerate(labels):
-        code = index.code(label)
-        if code >= 0:
-            flags[place] = code == 0, True, (model.positive, model.negative)[code] == model.churned
-        elif code == UNSEEN and fold(label) not in MISSING:
-            churn = churn_among([label], model.target) if len(labels) <= _MOST_VALUES_READ_BY_MEANING else None
-            left = churn == label
-            if model.negative == THE_REST:
-                flags[place] = False, True, left or model.churned == THE_REST
-            elif churn is None or model.churned is None:
-                flags[place] = False, False, True
-                unclear.append(label[:40])
-            else:
-                flags[place] = left == (model.churned == model.positive), True, left
-    codes = cells.to_physical().cast(pl.UInt32).fill_null(len(labels)).to_numpy()
-    events, known, gone = (flag[codes] for flag in flags.T)
-    message = (
-        f"Column {model.target!r} holds {listing(unclear)}, where training had {model.positive!r} and "
-        f"{model.negative!r}. Those customers may have left, so they are not listed. Correct or remove the column."
-    )
-    findings = (Finding("unclear_outcomes", message, model.target, "warning"),) if unclear else ()
-    return Outcomes(events, known, gone, findings)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -89,8 +44,14 @@ class Performance(Record):
         if not math.isnan(self.auc_low):
             ranking += f" ({self.auc_low:.3f} to {self.auc_high:.3f})"
         if not math.isnan(self.promised_auc):
-            way = "below" if self.worse_than_promised else "above" if self.better_than_promised else None
-            ranking += f", {f'clearly {way}' if way else 'against'} the {self.promised_auc:.3f} promised"
+            way = (
+                "clearly below"
+                if self.worse_than_promised
+                else "clearly above"
+                if self.better_than_promised
+                else "against"
+            )
+            ranking += f", {way} the {self.promised_auc:.3f} promised"
         fit = self.calibration
         rates = f"The model expected a rate of {percent(fit.mean_score)}, and it was {percent(fit.observed_rate)}"
         if self.miscalibrated:

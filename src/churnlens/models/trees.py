@@ -21,8 +21,9 @@ def load_lightgbm() -> ModuleType:
     try:
         import lightgbm
     except (ImportError, OSError) as error:
+        cause = str(error).partition("\n")[0]
         raise OptionError(
-            f"A boosted model needs LightGBM, which did not load ({str(error).partition(chr(10))[0]}). It needs "
+            f"A boosted model needs LightGBM, which did not load ({cause}). It needs "
             f"OpenMP (libomp on macOS, libgomp1 on Debian): install that, or set {option('model')} to flexible."
         ) from None
     return lightgbm
