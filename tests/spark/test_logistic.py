@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import churnlens as cl
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError, OptionError
 from churnlens.spark import design
-from churnlens.spark.passes import Parcels
+from churnlens.spark.parcels import Parcels
 from tests.models.invented import FORMULA, customers
 from tests.spark.frames import on_spark
 
@@ -89,7 +89,7 @@ def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path
     passes, summed = [], Parcels.summed
     monkeypatch.setattr(Parcels, "summed", lambda *given: passes.append(summed(*given)) or passes[-1])
     monkeypatch.setattr(design, "_CELLS_TO_START_FROM", 0)
-    monkeypatch.setattr("churnlens.spark.passes._MOST_SUMS_TO_THE_DRIVER", 1)
+    monkeypatch.setattr("churnlens.spark.parcels._MOST_SUMS_TO_THE_DRIVER", 1)
     table, formula = customers(100_000), "churn ~ tenure + spend + plan"
     remote = cl.logistic(on_spark(spark, table, tmp_path, 2), formula)
     assert len(passes) <= 7

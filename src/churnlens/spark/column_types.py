@@ -22,14 +22,15 @@ _GLIMPSE = 1000
 
 @dataclass(frozen=True)
 class _Spellings:
-    """How often each value occurs. One more than a category may have is enough to tell that it is none."""
+    """How often each value occurs, until there are enough to tell the column's type."""
 
     counts: pl.DataFrame
+    enough: int  # different values
 
     def __add__(self, other: "_Spellings") -> "_Spellings":
-        if self.counts.height > MAX_LEVELS + 1:
+        if self.counts.height >= self.enough:
             return self
-        return _Spellings(pl.concat([self.counts, other.counts]).group_by("value").sum())
+        return _Spellings(pl.concat([self.counts, other.counts]).group_by("value").sum(), self.enough)
 
     def column(self) -> pl.Series:
         """Every value, as often as it occurs or, in a long column, in proportion."""
@@ -42,11 +43,12 @@ def spellings(counted: Sequence[str], cells: pl.DataFrame) -> Iterator[Sums]:
     """Numbers and dates say what they are, so only a few are looked at, unless they are among the `counted`."""
 
     def of(values: pl.Series) -> _Spellings:
-        is_text = values.dtype in (pl.String, pl.Categorical)
+        is_text = values.dtype in (pl.String, pl.Enum)
+        enough = MAX_LEVELS + 2  # with a blank among them, still too many for a category
         if not (is_text or values.dtype == pl.Boolean or values.name in counted):
-            values = values.drop_nulls().head(_GLIMPSE) if values.count() else values.head(1)
+            values, enough = values.drop_nulls().head(_GLIMPSE) if values.count() else values.head(1), _GLIMPSE
         counts = values.alias("value").value_counts().cast({"count": pl.Int64})
-        return _Spellings(counts.cast({"value": pl.String}) if is_text else counts)
+        return _Spellings(counts.cast({"value": pl.String}) if is_text else counts, enough)
 
     if cells.height:
         yield tuple(map(of, cells))
@@ -67,10 +69,8 @@ def for_a_formula(kinds: Mapping[str, Kind], raw: RawTable) -> Table:
 
 
 def conformed(cells: pl.DataFrame, types: Mapping[str, ColumnType], options: ReadOptions) -> Table:
-    packed = [
-        name for name, column in types.items() if column.kind != "category" and cells[name].dtype == pl.Categorical
-    ]
-    return table_of(cells.cast(dict.fromkeys(packed, pl.String)), options).conformed(types)
+    packed = [name for name, column in types.items() if column.kind != "category" and cells[name].dtype == pl.Enum]
+    return table_of(cells.cast(dict.fromkeys(packed, pl.String)) if packed else cells, options).conformed(types)
 
 
 def text_columns(frame: SparkFrame) -> set[str]:

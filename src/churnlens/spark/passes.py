@@ -1,10 +1,9 @@
 """Passes over a Spark DataFrame that bring nothing but sums to the driver."""
 
+import gc
 import pickle
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -19,9 +18,6 @@ from churnlens.threads import single_blas_thread
 
 SparkFrame: TypeAlias = Any
 NAME = "the Spark DataFrame"
-
-_CELLS_IN_A_PARCEL = 1_000_000
-_MOST_SUMS_TO_THE_DRIVER = 32
 
 
 def header(frame: SparkFrame, options: ReadOptions) -> RawTable:
@@ -64,31 +60,49 @@ def summed(
     """
     sums = frame.mapInArrow(partial(_total, parts, lambda total: (*total, 1)), "sums binary")
     if then:
-        finish = partial(_total, _unpickled, lambda total: (*then(total[:-1]), total[-1]))
+        finish = partial(_total, unpickled, lambda total: (*then(total[:-1]), total[-1]))
         sums = sums.repartition(1).mapInArrow(finish, "sums binary")
     total = add_up(_opened(row[0] for row in sums.collect()))
     return total[:-1], total[-1] if total else 0
 
 
 def _total(parts: Callable[[Any], Iterable[Sums]], then: Callable[[Sums], Sums], batches: Any) -> Iterator[Any]:
+    _spare_the_collector()
     result: Sums | ChurnlensError
     try:
         with single_blas_thread():
-            result = (total := add_up(parts(batches))) and then(total)
+            total = add_up(parts(batches))
+            result = total and then(total)
     except ChurnlensError as error:  # sent as a result, or Spark would retry the task and bury the message
         result = error
     if result:
-        yield _binary("sums", pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
+        yield binary_row(sums=pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
 
 
-def _binary(name: str, content: Any) -> Any:
+@cache
+def _spare_the_collector() -> None:
+    """After every task, Spark's worker searches all its objects for garbage. It need not search the libraries."""
+    gc.freeze()
+
+
+def binary_row(**cells: Any) -> Any:
+    """An Arrow batch of one row, which shares the memory of these bytes."""
     import pyarrow as pa
 
-    return pa.record_batch({name: pa.array([content], pa.binary())})
+    def column(content: Any) -> Any:
+        ends = pa.array([0, len(content)], pa.int32()).buffers()[1]
+        return pa.Array.from_buffers(pa.binary(), 1, [None, ends, pa.py_buffer(content)])
+
+    return pa.record_batch({name: column(content) for name, content in cells.items()})
 
 
-def _unpickled(batches: Iterator[Any]) -> Iterator[Sums]:
-    return _opened(cell.as_py() for batch in batches for cell in batch.column(0))
+def filled_cells(batches: Iterator[Any]) -> Iterator[Any]:
+    """The bytes in a binary column's cells, leaving out empty ones."""
+    return filter(len, (cell.as_buffer() for batch in batches for cell in batch.column(0)))
+
+
+def unpickled(batches: Iterator[Any]) -> Iterator[Sums]:
+    return _opened(filled_cells(batches))
 
 
 def _opened(results: Iterable[bytes]) -> Iterator[Sums]:
@@ -96,60 +110,3 @@ def _opened(results: Iterable[bytes]) -> Iterator[Sums]:
         if isinstance(result, ChurnlensError):
             raise result
         yield result
-
-
-class Parcels:
-    """Some columns, cached on the executors in Arrow's own format for as long as this object lives.
-
-    Turning Spark's rows into Arrow costs more than any work on them, and so is done once for all the passes.
-    """
-
-    def __init__(self, frame: SparkFrame, names: Sequence[str]) -> None:
-        self._names = names
-        self._frame = selected(frame, names).mapInArrow(_packed, "parcel binary").persist()
-        self._partitions = 0
-        weakref.finalize(self, _release, self._frame).atexit = False
-
-    def summed(
-        self, work: Callable[[pl.DataFrame], Iterable[Sums]], then: Callable[[Sums], Sums] | None = None
-    ) -> Sums:
-        """One pass. The sums of many partitions are added up before they come to the driver."""
-        parts = partial(_unpacked, self._names, work)
-        many = self._partitions > _MOST_SUMS_TO_THE_DRIVER
-        total, self._partitions = summed(self._frame, parts, then or (tuple if many else None))
-        return total
-
-
-def _release(frame: SparkFrame) -> None:
-    with suppress(Exception):  # the session may have ended first
-        frame.unpersist()
-
-
-def _packed(batches: Iterator[Any]) -> Iterator[Any]:
-    waiting = []
-    for batch in batches:
-        waiting.append(batch)
-        if sum(map(len, waiting)) * batch.num_columns >= _CELLS_IN_A_PARCEL:
-            yield _parcel(waiting)
-            waiting = []
-    if sum(map(len, waiting)):
-        yield _parcel(waiting)
-
-
-def _parcel(batches: Sequence[Any]) -> Any:
-    import pyarrow as pa
-
-    rows, sink = pa.concat_batches(batches), pa.BufferOutputStream()
-    texts = (pa.string(), pa.large_string())
-    rows = pa.record_batch([c.dictionary_encode() if c.type in texts else c for c in rows.columns], rows.schema.names)
-    with pa.ipc.new_stream(sink, rows.schema) as writer:
-        writer.write_batch(rows)
-    return _binary("parcel", memoryview(sink.getvalue()))
-
-
-def _unpacked(names: Sequence[str], work: Callable[[pl.DataFrame], Iterable[Sums]], batches: Any) -> Iterator[Sums]:
-    import pyarrow as pa
-
-    for batch in batches:
-        for parcel in batch.column(0):
-            yield from work(as_polars(pa.ipc.open_stream(parcel.as_buffer()).read_next_batch(), names))

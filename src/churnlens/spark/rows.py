@@ -16,7 +16,8 @@ from churnlens.regression.preparing import complete_rows, read_formula, read_wei
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import Sums
 from churnlens.spark.column_types import conformed, for_a_formula, settled, spellings
-from churnlens.spark.passes import NAME, Parcels, SparkFrame, as_polars, header, selected, summed, table_of
+from churnlens.spark.parcels import Parcels
+from churnlens.spark.passes import NAME, SparkFrame, as_polars, header, selected, summed, table_of
 from churnlens.tables import ColumnType, Kind, Outcome, RawTable, ReadOptions, Roles, Table, assign_roles, read_outcome
 
 _CELLS_FOR_ROLES = 2_000_000
@@ -77,10 +78,8 @@ def open_rows(frame: SparkFrame, text: str, positive: object, weights: str | Non
     formula, target = read_formula(text, raw, partial(_roles, frame, raw), [weights], findings)
     kinds: dict[str, Kind] = dict.fromkeys([target, *formula.categorical], "category")
     used = list(dict.fromkeys([target, *formula.columns, *filter(None, [weights])]))
-    parcels = Parcels(frame, used)
-    found = parcels.summed(
-        partial(spellings, list(kinds)), partial(settled, used, partial(for_a_formula, kinds), options)
-    )
+    parcels = Parcels(frame, used, kinds, partial(spellings, list(kinds)))
+    found = parcels.first_sums(partial(settled, used, partial(for_a_formula, kinds), options))
     if not found:
         raise DataError(f"There are no rows in {NAME}.")
     types = {name: column for name, (column, _) in zip(used, found, strict=True)}

@@ -1,0 +1,123 @@
+"""Columns cached on the executors, in a form that costs almost nothing to read again."""
+
+import pickle
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from churnlens.solver.design import Sums, add_up
+from churnlens.spark.passes import SparkFrame, as_polars, binary_row, filled_cells, selected, summed, unpickled
+
+Work: TypeAlias = Callable[[pl.DataFrame], Iterable[Sums]]
+
+_CELLS_IN_A_PARCEL = 1_000_000
+_MOST_SUMS_TO_THE_DRIVER = 32
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
+
+
+class Parcels:
+    """Some columns, cached in Arrow's own format for as long as this object lives.
+
+    Turning Spark's rows into Arrow costs more than any work on them, and so is done once for all the passes.
+    `first_work` is done on the way.
+    """
+
+    def __init__(self, frame: SparkFrame, names: Sequence[str], categories: Collection[str], first_work: Work) -> None:
+        pack = partial(_packed, names, categories, first_work)
+        self._frame = selected(frame, names).mapInArrow(pack, "parcel binary, sums binary").persist()
+        self._rows_in_a_parcel, self._partitions = _CELLS_IN_A_PARCEL // len(names), 0
+        weakref.finalize(self, _release, self._frame).atexit = False
+
+    def first_sums(self, then: Callable[[Sums], Sums]) -> Sums:
+        """Fills the cache, and gives what `then` makes of the sums of `first_work`."""
+        # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
+        with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: min(self._rows_in_a_parcel, 10_000)}):
+            total, self._partitions = summed(self._frame.select("sums"), unpickled, then)
+        return total
+
+    def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None) -> Sums:
+        """One pass. The sums of many partitions are added up before they come to the driver."""
+        many = self._partitions > _MOST_SUMS_TO_THE_DRIVER
+        # Spark would gather the parcels into batches of 64 MB, and growing those takes longer than the work.
+        with self._batched({_BATCH_BYTES: 2**21}):
+            return summed(self._frame.select("parcel"), partial(_unpacked, work), then or (tuple if many else None))[0]
+
+    @contextmanager
+    def _batched(self, limits: Mapping[str, int]) -> Iterator[None]:
+        """These limits on Arrow batches for a while, unless the user has set any of them."""
+        settings = self._frame.sparkSession.conf
+        ours = {} if any(settings.get(name, None) for name in limits) else limits
+        try:
+            for name, limit in ours.items():
+                settings.set(name, limit)
+            yield
+        finally:
+            for name in ours:
+                settings.unset(name)
+
+
+def _release(frame: SparkFrame) -> None:
+    with suppress(Exception):  # the session may have ended first
+        frame.unpersist()
+
+
+def _packed(names: Sequence[str], categories: Collection[str], work: Work, batches: Iterator[Any]) -> Iterator[Any]:
+    """A row for each parcel, and then one for the sums of `work`."""
+    total: Sums = ()
+    for group in _grouped(batches):
+        cells = _compact(group, names, categories)
+        total = add_up([total, *work(cells)])
+        yield binary_row(parcel=_serialised(cells), sums=b"")
+    if total:
+        yield binary_row(parcel=b"", sums=pickle.dumps(total))
+
+
+def _grouped(batches: Iterator[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    waiting = []
+    for batch in filter(len, batches):
+        waiting.append(batch)
+        if sum(map(len, waiting)) * batch.num_columns >= _CELLS_IN_A_PARCEL:
+            yield pa.concat_batches(waiting)
+            waiting = []
+    if waiting:
+        yield pa.concat_batches(waiting)
+
+
+def _compact(rows: Any, names: Sequence[str], categories: Collection[str]) -> pl.DataFrame:
+    """Text that repeats, and whole numbers that are to be `categories`, become codes, which are quick to read."""
+    import pyarrow as pa
+
+    def column(name: str, cells: Any) -> pl.Series:
+        is_text = cells.type in (pa.string(), pa.large_string(), pa.bool_())
+        if is_text or (name in categories and pa.types.is_integer(cells.type)):
+            coded = cells.dictionary_encode()
+            if 0 < 2 * len(coded.dictionary) < len(cells):
+                spellings = pl.Series(name, coded.dictionary).cast(pl.String)
+                return spellings.cast(pl.Enum(spellings)).gather(pl.Series(coded.indices))
+            return pl.Series(name, cells).cast(pl.String)
+        return as_polars(pa.table([cells], [name]), [name]).to_series()
+
+    return pl.DataFrame(map(column, names, rows.columns))
+
+
+def _serialised(cells: pl.DataFrame) -> Any:
+    import pyarrow as pa
+
+    table, sink = cells.to_arrow(), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def _unpacked(work: Work, batches: Iterator[Any]) -> Iterator[Sums]:
+    import pyarrow as pa
+
+    for parcel in filled_cells(batches):
+        yield from work(pl.DataFrame(pa.ipc.open_stream(parcel).read_all()))
