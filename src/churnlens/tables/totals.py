@@ -53,11 +53,12 @@ def _is_empty(cells: pl.Series) -> pl.Series:
 
 def _suspects(words: pl.DataFrame) -> pl.DataFrame:
     """`row` and `label` of the rows that have few words: none, or a label under the names of the groups above."""
-    rows, gappy = pl.Series(dtype=pl.UInt32), [empty for cells in words if (empty := _is_empty(cells)).any()]
+    gappy = [_is_empty(cells) for cells in words if cells.has_nulls() or (cells == "").any()]
     fewest_gaps = words.width - max(2, words.width // 2)
     if len(gappy) < fewest_gaps:
         return pl.DataFrame()
     sparse = (pl.DataFrame(gappy).sum_horizontal() >= fewest_gaps).arg_true() if fewest_gaps > 0 else None
+    rows = pl.Series(dtype=pl.UInt32)
     for cells in words:
         hits = (cells if sparse is None else cells[sparse]).str.contains_any(_STEMS, ascii_case_insensitive=True)
         rows.append(hits.arg_true() if sparse is None else sparse.filter(hits))
