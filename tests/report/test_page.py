@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import churnlens as cl
+from churnlens.report import linear_tables
 from churnlens.report.blocks import Code
 from churnlens.report.charts import charts_of
 from churnlens.report.formats import Names
@@ -100,6 +101,14 @@ def test_a_log_is_not_offered_a_formula_which_it_does_not_take(jobs):
     results = copy.deepcopy(jobs["orders"].results())
     results["linear"]["form_advice"] |= {"suggestions": ["spline(orders)"], "formula": "churned ~ spline(orders)"}
     assert not any(isinstance(block, Code) for each in questions(results, {}) for block in each.evidence)
+
+
+def test_the_effect_of_one_unit_of_a_large_amount_is_not_rounded_away():
+    results = cl.study(samples.table().with_columns(pl.col("tenure") * 1000), "churned", model="linear").results()
+    coefficients, _, effects, *_ = linear_tables.full(results["linear"], Names(results))
+    (ratio,), (change,) = ([row for row in each.rows if row[0] == "tenure"] for each in (coefficients, effects))
+    assert 0.9999 < float(ratio[-2]) < 1
+    assert -0.01 < float(change[2]) < 0
 
 
 def test_biased_probabilities_are_named_in_the_answer():

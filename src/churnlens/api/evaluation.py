@@ -49,6 +49,7 @@ class ScoreReview(JobResult):
         findings: Sequence[Finding] = (),
     ) -> None:
         self.evaluations, self._outcome, self._findings = dict(evaluations), outcome, tuple(findings)
+        self._seed = seed
         (self._name, self.evaluation), *rivals = evaluations.items()
         self._judgement = judge(
             self.evaluation, goal, dict(rivals), values=values, segments=segments, noun="positives", seed=seed
@@ -80,6 +81,7 @@ class ScoreReview(JobResult):
         measures = ("auc", "average_precision", "ks", "brier", "log_loss")
         return {
             "verdict": {"headline": headline, "sentences": self._judgement.sentences},
+            "seed": self._seed,
             "target": {"column": outcome.column, "positive": outcome.positive, "negative": outcome.negative},
             "scores": [
                 {"name": name} | {measure: getattr(each, measure) for measure in measures}

@@ -24,6 +24,11 @@ def figures(heading: str, key: str, shown: Callable[[Any], str]) -> Column:
     return Column(heading, lambda row: shown(row[key]), True)
 
 
+def optional(heading: str, key: str, shown: Callable[[Any], str]) -> Column:
+    """Of a figure that applies only to some rows, and is blank in the others."""
+    return Column(heading, lambda row: "" if row[key] is None else shown(row[key]), True)
+
+
 def words(heading: str, key: str, shown: Callable[[Any], str] = text) -> Column:
     return Column(heading, lambda row: shown(row[key]), False)
 

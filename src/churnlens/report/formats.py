@@ -36,13 +36,22 @@ def number(figure: Any, digits: int = 3) -> str:
     return wording.number(real(figure), digits)
 
 
+def odds_ratio(figure: Any, digits: int = 3) -> str:
+    """With enough digits to tell it from 1.
+
+    >>> odds_ratio(1.2345), odds_ratio(1.00031845)
+    ('1.23', '1.00032')
+    """
+    return number(figure, digits if abs(real(figure) - 1) > 0.01 else 6)
+
+
 def times(figure: Any) -> str:
     return f"{fixed(figure, 1)}×" if finite(figure) else UNDEFINED
 
 
-def points(share: Any, decimals: int = 1) -> str:
+def points(share: Any) -> str:
     """A difference between two shares, in percentage points."""
-    return f"{100 * share:+z.{decimals}f}" if finite(share) else UNDEFINED
+    return f"{100 * share:+z.1f}" if finite(share) else UNDEFINED
 
 
 def p_value(figure: Any) -> str:

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from churnlens.report.blocks import Column, Table, facts, figures, interval, table, words
-from churnlens.report.formats import Names, Section, fixed, level, number, p_value, points, whole
+from churnlens.report.blocks import Column, Table, facts, figures, interval, optional, table, words
+from churnlens.report.formats import Names, Section, fixed, level, number, odds_ratio, p_value, real, whole
 from churnlens.wording import count, percent
 
 _TESTS = {
@@ -17,7 +17,7 @@ _TESTS = {
 _PSEUDO_R2 = {"mcfadden": "McFadden", "cox_snell": "Cox-Snell", "nagelkerke": "Nagelkerke", "tjur": "Tjur"}
 
 _STATISTIC, _P = figures("Statistic", "statistic", partial(fixed, decimals=2)), figures("p", "p_value", p_value)
-_DF = figures("df", "df", lambda df: "" if df is None else number(df))
+_DF = optional("df", "df", number)
 _ADJUSTED = figures("Adjusted p", "p_adjusted", p_value)
 
 
@@ -27,6 +27,11 @@ def _part(title: str, part: Section, *columns: Column, note: str) -> Table | Non
     if len({row.get("note") for row in rows}) == 1:  # said once, not in every row
         rows, shared = [row | {"note": None} for row in rows], rows[0].get("note")
     return table(title, rows, *columns, note=" ".join(filter(None, [note, part["note"], shared, left_out])))
+
+
+def _in_points(share: float | None) -> str:
+    """To three digits, since one more unit of a column may move the risk very little."""
+    return number(100 * real(share))
 
 
 def fit(linear: Section) -> Table | None:
@@ -70,7 +75,7 @@ def form(linear: Section, names: Names) -> list[Table | None]:
 
 def full(linear: Section, names: Names) -> list[Table | None]:
     term, column, method = words("Term", "term", names.label), words("Column", "column", names.label), linear["method"]
-    precise = partial(number, digits=4)
+    precise, ratio = partial(number, digits=4), partial(odds_ratio, digits=4)
     levels = [each | {"column": row["column"]} for row in linear["associations"]["rows"] for each in row["levels"]]
     return [
         _part(
@@ -80,8 +85,8 @@ def full(linear: Section, names: Names) -> list[Table | None]:
             figures("Estimate", "estimate", precise),
             figures("Std. error", "std_error", precise),
             figures("z", "z", partial(fixed, decimals=2)),
-            *(_P, figures("Odds ratio", "odds_ratio", precise), interval(precise)),
-            note=f"Estimates are in log-odds. Method: {method['description']}.",
+            *(_P, figures("Odds ratio", "odds_ratio", ratio), interval(ratio)),
+            note=f"Estimates are in log-odds, and the range is the odds ratio’s. Method: {method['description']}.",
         ),
         table(
             "Linear model: the path of stepwise selection",
@@ -94,13 +99,13 @@ def full(linear: Section, names: Names) -> list[Table | None]:
             linear["marginal_effects"],
             column,
             words("Change", "change"),
-            *(figures("Points", "effect", partial(points, decimals=2)), interval(partial(points, decimals=2)), _P),
+            *(figures("Points", "effect", _in_points), interval(_in_points), _P),
             note="What one change does to the average customer’s risk, in percentage points.",
         ),
         _part(
             "Linear model: each term dropped in turn",
             linear["drop_one"],
-            *(term, _STATISTIC, _DF, _P, figures("AIC", "aic", partial(fixed, decimals=1)), words("Test", "basis")),
+            *(term, _STATISTIC, _DF, _P, optional("AIC", "aic", partial(fixed, decimals=1)), words("Test", "basis")),
             note="A small p says that the model is worse without the term.",
         ),
         _part(
@@ -122,8 +127,8 @@ def full(linear: Section, names: Names) -> list[Table | None]:
             "Each column against churn, on its own",
             linear["associations"],
             *(column, words("Test", "test"), _ADJUSTED),
-            figures("Cramér’s V", "cramers_v", lambda size: "" if size is None else fixed(size)),
-            figures("Correlation", "point_biserial", lambda size: "" if size is None else fixed(size)),
+            optional("Cramér’s V", "cramers_v", fixed),
+            optional("Correlation", "point_biserial", fixed),
             note="Cramér’s V, for categories, and the correlation, for numbers, are 0 where there is no link.",
         ),
         table(

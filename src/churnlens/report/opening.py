@@ -118,7 +118,7 @@ def _of_scores(results: Section) -> Opening:
     notes.insert(1, ("How good the score is", strength(results)))
     if not decision["contacted"]:
         return Opening("doubt", "Contact nobody", f"On these terms, {name} flags no customer", [], notes)
-    notes.insert(1, ("Who is flagged", f"The line is {chosen_line(results)}."))
+    notes.insert(1, ("Where the line is", f"{sentence_case(chosen_line(results))}."))
     tiles = [
         Tile("Flag", whole(decision["contacted"]), f"of {count(judged['customers'], 'customer')}"),
         Tile("Positives among them", percent(decision["precision"], 0), f"{times(decision['lift'])} the average"),

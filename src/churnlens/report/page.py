@@ -97,8 +97,8 @@ def _other_effects(results: Section, names: Names) -> tuple[list[Miniature], lis
     drivers = drivers_of(results)
     others = [each for each in drivers[_EFFECTS_DRAWN:] if each["curve"]]
     matter = sum(each["importance"] > _MATTERS * drivers[0]["importance"] for each in others[:_MOST_UNFOLDED])
-    drawn = miniatures(others, names)
-    return drawn[:matter], drawn[matter:]
+    # The rest are drawn on the scale of all, so that they look no larger than those that matter.
+    return miniatures(others[:matter], names), miniatures(others, names)[matter:]
 
 
 def _receipt(results: Section) -> list[Block]:

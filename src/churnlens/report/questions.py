@@ -134,7 +134,7 @@ def _of_campaign(results: Section) -> list[Question]:
     campaign = results["campaign"]
     best = by_benefit(campaign)[0]
     clear, reach = direction(campaign, best) != 0, span(points, best["low"], best["high"])
-    chance = f"{'Unlikely' if clear else 'Yes'}. The effect of {best['group']!r} is likely {reach} percentage points."
+    chance = f"{'Hardly' if clear else 'Yes'}. The effect of {best['group']!r} lies from {reach} percentage points."
     power = (
         "A p-value is how often chance alone would give so large a difference. Groups of this size would show an "
         f"effect of {fixed(100 * real(best['detectable_effect']), 1)} percentage points four times in five."

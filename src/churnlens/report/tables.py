@@ -3,7 +3,7 @@
 from functools import partial
 
 from churnlens.report import linear_tables
-from churnlens.report.blocks import Table, facts, figures, interval, span, table, words
+from churnlens.report.blocks import Table, facts, figures, interval, optional, span, table, words
 from churnlens.report.charts.drivers import drivers_of
 from churnlens.report.charts.prediction import rung_name
 from churnlens.report.formats import (
@@ -15,7 +15,6 @@ from churnlens.report.formats import (
     number,
     p_value,
     points,
-    text,
     times,
     whole,
 )
@@ -65,19 +64,14 @@ def scores(results: Section) -> Table | None:
         words("Score", "name"),
         _AUC,
         figures("Average precision", "average_precision", fixed),
-        figures("Brier score", "brier", _if_defined),
-        figures("Log loss", "log_loss", _if_defined),
+        optional("Brier score", "brier", fixed),
+        optional("Log loss", "log_loss", fixed),
     )
-
-
-def _if_defined(figure: float | None) -> str:
-    return "" if figure is None else fixed(figure)
 
 
 def _of_models(results: Section) -> list[Table | None]:
     if "ladder" not in results:
         return []
-    priced = bool(results["decision"]["goal"]["payoff"])
     return [
         _every_effect(results),
         table(
@@ -85,7 +79,7 @@ def _of_models(results: Section) -> list[Table | None]:
             results["ladder"]["rungs"],
             *(words("Candidate", "name", rung_name), _AUC, _AUC_RANGE, _LOG_LOSS),
             *(figures("Flagged", "contacted", whole), figures("Churners reached", "reached", whole)),
-            figures("Payoff", "payoff", money if priced else text),
+            optional("Payoff", "payoff", money),
             note=results["ladder"]["sentence"],
         ),
     ]
@@ -129,6 +123,8 @@ def _of_history(results: Section) -> list[Table | None]:
             history["paths"]["table"] if history["paths"] else [],
             *(words("Path", "path"), _CUSTOMERS, figures("Churn", "churn_rate", percent)),
             *(figures("Usual", "expected_rate", percent), figures("Adjusted p", "p_adjusted", p_value)),
+            note="Usual is the churn at the same order number and days of silence. The p-value allows for the number "
+            "of paths that were tried.",
         ),
         table(
             "How long customers stay",

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from churnlens.evaluation.intervals import Z
 from churnlens.report.drawing import BLUE, GREY, MUTED, ORANGE, Chart
-from churnlens.report.formats import Names, Section, finite, fixed, level, number, real
+from churnlens.report.formats import Names, Section, finite, fixed, level, odds_ratio, real
 from churnlens.report.miniatures import as_bars
 from churnlens.report.shapes import Row, axis, dots, layer, line, plane, rows
 
@@ -78,7 +78,7 @@ def odds_ratios(results: Section) -> Chart | None:
         ratio, low, high = (_within_reach(term[key]) for key in ("odds_ratio", "low", "high"))
         colour = GREY if low <= 1 <= high else ORANGE if ratio > 1 else BLUE
         entries.append(
-            Row(names.term(term["term"]) + term["per"], ratio, _ratio(term["odds_ratio"]), low, high, colour)
+            Row(names.term(term["term"]) + term["per"], ratio, odds_ratio(term["odds_ratio"]), low, high, colour)
         )
     ends = [1.0, *(end for row in entries for end in (row.value, row.low, row.high) if finite(end))]
     reach = max(max(ends), 1 / min(ends), 1.1) * 1.05
@@ -86,7 +86,9 @@ def odds_ratios(results: Section) -> Chart | None:
     ticks = sorted({1, *(tick for step in steps if step <= reach for tick in (step, 1 / step))})
     x = axis("Odds ratio (1 is no effect)", ".3~r", ticks, type="log", domain=[1 / reach, reach], nice=False)
     clearest = terms[0]
-    title = f"“{names.term(clearest['term'])}” multiplies the odds by {_ratio(clearest['odds_ratio'])}{clearest['per']}"
+    title = (
+        f"“{names.term(clearest['term'])}” multiplies the odds by {odds_ratio(clearest['odds_ratio'])}{clearest['per']}"
+    )
     note = (
         "Odds are the chance of the outcome over the chance against it. A ratio is for one more of a number, or the "
         "step shown, or against a category’s baseline. The linear model holds the other columns fixed, so columns "
@@ -116,11 +118,6 @@ def _by_step(term: Section) -> Section:
     estimate, margin = real(term["estimate"]), Z * real(term["std_error"])
     ends = {"low": ratio(estimate - margin), "high": ratio(estimate + margin)} if finite(margin) else {}
     return {**term, "odds_ratio": ratio(estimate), **ends, "per": f" per {step:,g}"}
-
-
-def _ratio(ratio: float) -> str:
-    """With enough digits to tell it from 1."""
-    return number(ratio, 3 if abs(ratio - 1) > 0.01 else 6)
 
 
 def _within_reach(ratio: float | str | None) -> float:
