@@ -126,8 +126,9 @@ def score_jobs(arms):
 
         return work
 
-    def curves_by_arm():
-        return [sm.SurvfuncRight(part["tenure"], part["churned"]).surv_prob_se for part in arms.partition_by("arm")]
+    def curves_and_log_rank():
+        curves = [sm.SurvfuncRight(part["tenure"], part["churned"]) for part in arms.partition_by("arm")]
+        return curves, sm.duration.survdiff(*(arms[name].to_numpy() for name in ("tenure", "churned", "arm")))
 
     return {
         "evaluate": (
@@ -150,7 +151,7 @@ def score_jobs(arms):
         "by": (each(lambda e: e.by(arms["tenure"])),),
         "compare": (lambda: cl.compare(y, {"a": scores, "b": scores.round(1)}, payoff=PAYOFF).results(),),
         "campaign": (lambda: cl.campaign(arms, group="arm", control=False, outcome="churned").results(),),
-        "survival": (lambda: cl.survival(arms, time="tenure", target="churned", by="arm"), curves_by_arm),
+        "survival": (lambda: cl.survival(arms, time="tenure", target="churned", by="arm"), curves_and_log_rank),
     }
 
 

@@ -160,3 +160,20 @@ def test_what_only_stayers_have_is_a_leak_if_it_is_named_for_the_future():
 def test_columns_that_nearly_add_up_are_pointed_out():
     table = customers().with_columns(bill=pl.col("a") + pl.col("b") + NOISE / 10)
     assert "entangled_columns" in codes(linear(table)) - codes(linear(customers()))
+
+
+@pytest.mark.parametrize(
+    ("name", "never", "options"),
+    [("canceled_date", None, {}), ("churned_on", "9999-12-31", {}), ("Ende", None, {"churned": "a date"})],
+)
+def test_the_date_of_leaving_can_be_the_outcome(name, never, options):
+    table = customers()
+    day = pl.format("2024-03-{}", pl.int_range(pl.len()) % 19 + 10)
+    dated = table.with_columns(pl.when(churn="Yes").then(day).otherwise(pl.lit(never)).alias(name)).drop("churn")
+    study = cl.study(dated, name, model="linear", **options)
+    assert study.evaluation.auc == linear(table).evaluation.auc
+    listed = study.model.score(dated).contacts["customer_id"]
+    assert len(listed) and table.filter(pl.col("customer_id").is_in(listed.implode()), churn="Yes").is_empty()
+    if options:
+        with pytest.raises(cl.ChurnlensError, match="'a date'"):
+            cl.study(dated, name)

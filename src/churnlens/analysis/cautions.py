@@ -28,8 +28,7 @@ def column_cautions(sample: Sample) -> Iterator[Finding]:
         if column.kind == "date":
             yield Finding(
                 "date_as_number",
-                f"Column {name!r} is a date. A later table is scored by how long ago its dates are; single customers "
-                "and SQL take them as they stand, so for those an age in days is better.",
+                f"Column {name!r} is a date. In a later export, it is scored by how long ago it was.",
                 name,
             )
         if column.kind == "category":

@@ -10,6 +10,7 @@ from churnlens.arrays import UNSEEN, Bools
 from churnlens.findings import Finding
 from churnlens.models.model import THE_REST, TrainedModel, churn_among
 from churnlens.tables import ColumnType, RawTable
+from churnlens.tables.outcomes import DATED, whether_dated
 from churnlens.tables.spelling import MISSING, LevelIndex, fold
 from churnlens.wording import listing
 
@@ -40,7 +41,10 @@ def outcomes_in(raw: RawTable, model: TrainedModel) -> Outcomes | None:
     """None if the table has no column of the target's name."""
     if not raw.has(model.target):
         return None
-    cells = raw.conformed({model.target: ColumnType("category")}).frame.to_series()
+    if model.positive == DATED:
+        cells = whether_dated(raw.read([raw.find(model.target)])[0])
+    else:
+        cells = raw.conformed({model.target: ColumnType("category")}).frame.to_series()
     labels = cells.dtype.categories.to_list() if isinstance(cells.dtype, pl.Enum) else []
     index = LevelIndex([model.positive, model.negative])
     meanings = [_meaning(label, index.code(label), model, len(labels)) for label in labels]

@@ -18,6 +18,10 @@ from churnlens.tables.schema import TypedColumn, to_array
 from churnlens.tables.spelling import MISSING, TRUTH, LevelIndex, fold, words
 from churnlens.wording import count, listing, option
 
+# The classes of a column that holds the date on which each customer left.
+DATED, UNDATED = "a date", "no date"
+
+_STAND_IN_DATE = r"\b(?:0001|1753|1899|1900|2999|9999)(?:\d{4})?\b|1970-01-01"
 _LEAVING = re.compile(
     r"(?:is|has)?(?:churn\w*|attri(?:t|ted|tion|te)|left|leave[rs]?|leavers|leaving|exit(?:ed)?|cancel\w*|lost|laps(?:e|ed)"
     r"|inactiv[eo]|inactif|inaktiv|closed|terminat\w+|unsubscribed?|defect(?:ed|or|ion)|depart(?:ed|ure)|dropout|dropped"
@@ -56,6 +60,9 @@ def read_outcome(
     [False, True, False]
     """
     flag = option("churned" if churn_job else "positive")
+    is_dates = isinstance(values, pl.Series) and values.dtype.is_temporal()
+    if wanted == DATED or (wanted is None and is_dates and reads_as_leaving(column)):
+        values, wanted = whether_dated(to_series(values)), DATED
     classes, rows, known = _classes(values, column, wanted)
     if not classes:
         raise LabelError(f"Column {column!r} holds no outcomes: all of it is blank.")
@@ -91,6 +98,13 @@ def read_outcome(
     if churn_job and wanted is None and 2 * np.count_nonzero(events) > np.count_nonzero(known):
         _require_meaning(column, positive, flag)
     return Outcome(column, positive, others[0] if len(others) == 1 else "the rest", events, known, tuple(findings))
+
+
+def whether_dated(cells: pl.Series) -> pl.Series:
+    """A column of leaving dates, typed or as text, as two classes. Databases write "never" as 9999-12-31 and such."""
+    text = cells.cast(pl.String)
+    is_dated = (text.str.contains("[1-9]") & ~text.str.contains(_STAND_IN_DATE)).fill_null(False)
+    return is_dated.replace_strict({True: DATED, False: UNDATED}, return_dtype=pl.Enum([DATED, UNDATED]))
 
 
 def _classes(values: Any, column: str, wanted: object | None) -> tuple[list[str], Any, Bools]:
@@ -132,6 +146,8 @@ def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str)
     means = "that the customer left" if churn_job else "the event"
     question = f"Name the value that means {means} with {flag}."
     if len(classes) > 2:
+        if all(re.match(r"\d+[-/.]\w+[-/.]\d", label) for label in classes):
+            question = f"If any date there means {means}, give {flag} {DATED!r}."
         raise LabelError(f"Column {column!r} has {len(classes):,} values, not two: {listing(classes)}. {question}")
     leaving = [label for label in classes if reads_as_leaving(label) is True]
     if len(leaving) == 1:
