@@ -71,6 +71,13 @@ def test_separation_gives_firths_fit(spark, tmp_path):
     assert set(remote.coefficients()["basis"]) == {"Wald"}
 
 
+def test_drop_one_tests_and_profile_intervals_are_the_local_ones(spark, tmp_path):
+    table, formula = customers(400), "churn ~ tenure"
+    remote, local = (cl.logistic(data, formula) for data in (on_spark(spark, table, tmp_path, 1), table))
+    assert_frame_equal(remote.drop_one(), local.drop_one(), rel_tol=1e-6)
+    assert_frame_equal(*(model.coefficients(interval="profile") for model in (remote, local)), rel_tol=1e-6)
+
+
 def test_bad_input_gets_the_local_messages(spark, tmp_path):
     frame = on_spark(spark, customers(200), tmp_path, 1)
     with pytest.raises(OptionError, match="penalty= is not supported on Spark"):
@@ -88,10 +95,13 @@ def test_bad_input_gets_the_local_messages(spark, tmp_path):
 def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path, monkeypatch):
     passes, summed = [], Parcels.summed
     monkeypatch.setattr(Parcels, "summed", lambda *given: passes.append(summed(*given)) or passes[-1])
+    monkeypatch.setattr("churnlens.spark.parcels._CELLS_IN_A_PARCEL", 50_000)
+    settings = spark.conf.getAll
     monkeypatch.setattr(design, "_CELLS_TO_START_FROM", 0)
     monkeypatch.setattr("churnlens.spark.parcels._MOST_SUMS_TO_THE_DRIVER", 1)
     table, formula = customers(100_000), "churn ~ tenure + spend + plan"
     remote = cl.logistic(on_spark(spark, table, tmp_path, 2), formula)
-    assert len(passes) <= 7
+    assert len(passes) <= 6
+    assert spark.conf.getAll == settings
     assert len(pickle.dumps(passes)) < 200_000
     assert_same_fit(remote, cl.logistic(table, formula))

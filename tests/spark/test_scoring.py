@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import churnlens as cl
-from churnlens.errors import ColumnError, DataError
+from churnlens.errors import ColumnError, DataError, OptionError
+from churnlens.spark import sampling
 from tests.models.invented import KINDS, awkward_customers, customers, model_of
 from tests.spark.frames import collected, on_spark
 
@@ -29,6 +30,8 @@ def test_the_dates_of_a_later_export_are_aged_as_they_are_locally(spark, tmp_pat
     assert "dates_aged" in {finding.code for finding in model.score(new).findings}
     scores = collected(model.predict(on_spark(spark, new, tmp_path, 2)), "customer_id")
     assert_allclose(scores["probability"], model.predict(new), rtol=0, atol=1e-12)
+    with pytest.raises(OptionError, match="days_later"):
+        model.predict(on_spark(spark, new.sort("joined").tail(3), tmp_path, 1))
 
 
 def test_text_is_read_as_in_the_whole_table(spark, tmp_path):
@@ -63,11 +66,30 @@ def test_the_command_writes_every_score_and_replaces_nothing(spark, tmp_path, ch
     awkward_customers().write_csv(tmp_path / "new.csv")
     command = "score", tmp_path / "model.json", tmp_path / "new.csv", "--spark", spark.sparkContext.master
     ran = churnlens(*command, "-o", tmp_path / "out", "--json")
-    assert (ran.status, json.loads(ran.out)["scores"]["rows"]) == (0, 40)
+    results, local = json.loads(ran.out), model_of("flexible").score(tmp_path / "new.csv")
+    assert (ran.status, results["scores"]["rows"]) == (0, 40)
+    assert (results["drift"], results["contacts"]) == (local.results()["drift"], local.results()["contacts"])
     scores = pl.read_parquet(tmp_path / "out" / "scores" / "*.parquet").sort("customer_id")
-    assert_frame_equal(scores, model_of("flexible").score(tmp_path / "new.csv").scores.drop("note"), rel_tol=1e-12)
+    assert_frame_equal(scores, local.scores.drop("note"), rel_tol=1e-12)
     assert "already holds 'scores'" in churnlens(*command, "-o", tmp_path / "out").err
-    assert "not supported on Spark" in churnlens(*command, "--capacity", "5").err
     (tmp_path / "new.csv").unlink()
     ran = churnlens(*command)
     assert ran.status == 2 and "does not exist" in ran.err
+
+
+def test_a_table_too_long_to_collect_gives_the_local_list_or_says_why_not(spark, tmp_path, churnlens, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_CUSTOMERS", 600)
+    model, new = model_of("linear"), customers(3000, seed=1).with_columns(pl.col("spend") * 3)
+    # The riskiest customer who stayed has another row, of low risk, which says that they left.
+    top = new.filter(customer_id=model.score(new).contacts["customer_id"][0])
+    new = pl.concat([new, new[int(model.predict(new).argmin())].with_columns(top["customer_id"], churn=pl.lit("Yes"))])
+    model.save(tmp_path / "model.json")
+    new.write_parquet(tmp_path / "new.parquet")
+    command = "score", tmp_path / "model.json", tmp_path / "new.parquet", "--spark", spark.sparkContext.master
+    ran = churnlens(*command, "--capacity", "40", "-o", tmp_path / "out")
+    assert "Drift since training: 'spend'" in ran.out
+    model.score(new, capacity=40).write(tmp_path / "local")
+    for name in ("contacts.csv", "assignment.csv"):
+        assert_frame_equal(pl.read_csv(tmp_path / "out" / name), pl.read_csv(tmp_path / "local" / name))
+    assert "as a number well under that" in churnlens(*command, "--capacity", "1000").err
+    assert "There is no contact list" in churnlens(*command).out

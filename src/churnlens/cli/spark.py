@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from churnlens.api.model import load
-from churnlens.api.on_spark import SparkScoring, scores_folder
+from churnlens.api.spark_scoring import SparkScoring, scores_folder
 from churnlens.cli import groups
 from churnlens.cli.output import finish
-from churnlens.errors import OptionError
 from churnlens.history import Sources
 from churnlens.spark.sampling import sampled_log, sampled_table
+from churnlens.spark.scoring import SparkIntake
 from churnlens.spark.session import read, session
 from churnlens.tables import RawTable, ReadOptions
-from churnlens.wording import option
 
 
 def _reading(options: dict[str, Any]) -> ReadOptions:
@@ -56,15 +55,11 @@ def score(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    reading, days_later = groups.taken(options, groups.reading), options.pop("days_later")
-    if given := [name for name, value in options.items() if value is not None and name not in ("holdout", "seed")]:
-        raise OptionError(
-            f"{option(given[0])} is for a contact list, which is not supported on Spark. Score everyone there, then "
-            f"list the riskiest without {option('spark')}."
-        )
-    trained = load(model)._trained.dated(days_later)
+    reading = groups.taken(options, groups.reading)
+    trained = load(model)._trained.dated(options.pop("days_later"))
     if out is not None:
         scores_folder(out)
     with session(master) as spark:
         sources = _log(spark, data, sides, ReadOptions(**reading))
-        finish(SparkScoring(trained, sources.orders, id, reading | _sides(sources)), out, as_json)
+        intake = SparkIntake(trained, sources.orders, reading | _sides(sources))
+        finish(SparkScoring(intake, options | {"id": id}), out, as_json)

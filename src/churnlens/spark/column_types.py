@@ -89,7 +89,7 @@ def with_formats(frame: SparkFrame, raw: RawTable, types: Mapping[str, ColumnTyp
     result = dict(types)
     if not names:
         return result
-    found, _ = summed(
+    found = summed(
         selected(frame, [raw.find(name) for name in names]),
         lambda batches: (part for batch in batches for part in spellings((), as_polars(batch, names))),
         partial(settled, names, lambda one: one.conformed({n: types[n] for n in one.columns}), raw.options),

@@ -37,15 +37,16 @@ class Parcels:
         """Fills the cache, and gives what `then` makes of the sums of `first_work`."""
         # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
         with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: min(self._rows_in_a_parcel, 10_000)}):
-            total, self._partitions = summed(self._frame.select("sums"), unpickled, then)
-        return total
+            found = summed(self._frame.select("sums"), unpickled, lambda total: (total[0], *then(total[1:])))
+        self._partitions = found[0] if found else 0
+        return found[1:]
 
     def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None) -> Sums:
         """One pass. The sums of many partitions are added up before they come to the driver."""
         many = self._partitions > _MOST_SUMS_TO_THE_DRIVER
         # Spark would gather the parcels into batches of 64 MB, and growing those takes longer than the work.
         with self._batched({_BATCH_BYTES: 2**21}):
-            return summed(self._frame.select("parcel"), partial(_unpacked, work), then or (tuple if many else None))[0]
+            return summed(self._frame.select("parcel"), partial(_unpacked, work), then or (tuple if many else None))
 
     @contextmanager
     def _batched(self, limits: Mapping[str, int]) -> Iterator[None]:
@@ -67,14 +68,14 @@ def _release(frame: SparkFrame) -> None:
 
 
 def _packed(names: Sequence[str], categories: Collection[str], work: Work, batches: Iterator[Any]) -> Iterator[Any]:
-    """A row for each parcel, and then one for the sums of `work`."""
+    """A row for each parcel, and then one with a 1, to count the partitions by, and the sums of `work`."""
     total: Sums = ()
     for group in _grouped(batches):
         cells = _compact(group, names, categories)
         total = add_up([total, *work(cells)])
         yield binary_row(parcel=_serialised(cells), sums=b"")
     if total:
-        yield binary_row(parcel=b"", sums=pickle.dumps(total))
+        yield binary_row(parcel=b"", sums=pickle.dumps((1, *total)))
 
 
 def _grouped(batches: Iterator[Any]) -> Iterator[Any]:

@@ -26,11 +26,16 @@ def header(frame: SparkFrame, options: ReadOptions) -> RawTable:
     return RawTable(NAME, unique_headers(frame.columns), {}, options, tuple(repeated_names(frame.columns)))
 
 
+def place_of(name: str, columns: Sequence[str]) -> str:
+    """What `selected` calls a column: c0, c1, ... after its place, since Spark reads a dot in a name as a path."""
+    return f"c{columns.index(name)}"
+
+
 def selected(frame: SparkFrame, names: Sequence[str]) -> SparkFrame:
-    """These of `header`'s columns, as c0, c1, ... after their places there: Spark reads a dot in a name as a path."""
+    """These of `header`'s columns."""
     cleaned = unique_headers(frame.columns)
     places = frame.toDF(*(f"c{place}" for place in range(len(cleaned))))
-    return places.select(*(f"c{cleaned.index(name)}" for name in names))
+    return places.select(*(place_of(name, cleaned) for name in names))
 
 
 def as_polars(rows: Any, names: Sequence[str]) -> pl.DataFrame:
@@ -53,17 +58,15 @@ def summed(
     frame: SparkFrame,
     parts: Callable[[Iterator[Any]], Iterable[Sums]],
     then: Callable[[Sums], Sums] | None = None,
-) -> tuple[Sums, int]:
-    """The sum of all that `parts` gives for each partition's Arrow batches, and how many partitions gave any.
+) -> Sums:
+    """The sum of all that `parts` gives for each partition's Arrow batches; empty if it gives nothing.
 
     With `then`, one executor adds the partitions up, and the driver gets only what `then` makes of the total.
     """
-    sums = frame.mapInArrow(partial(_total, parts, lambda total: (*total, 1)), "sums binary")
+    sums = frame.mapInArrow(partial(_total, parts, tuple), "sums binary")
     if then:
-        finish = partial(_total, unpickled, lambda total: (*then(total[:-1]), total[-1]))
-        sums = sums.repartition(1).mapInArrow(finish, "sums binary")
-    total = add_up(_opened(row[0] for row in sums.collect()))
-    return total[:-1], total[-1] if total else 0
+        sums = sums.repartition(1).mapInArrow(partial(_total, unpickled, then), "sums binary")
+    return add_up(_opened(row[0] for row in sums.collect()))
 
 
 def _total(parts: Callable[[Any], Iterable[Sums]], then: Callable[[Sums], Sums], batches: Any) -> Iterator[Any]:

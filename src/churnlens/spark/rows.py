@@ -101,7 +101,7 @@ def _roles(frame: SparkFrame, raw: RawTable, reserved: list[str]) -> Roles:
             yield (replace(roles, table=Table(NAME, pl.DataFrame(), {})),)
 
     share = min(1.0, _CELLS_FOR_ROLES / len(raw.columns) / max(frame.count(), 1))
-    found, _ = summed(selected(frame, raw.columns).sample(share, 0).repartition(1), judge)
+    found = summed(selected(frame, raw.columns).sample(share, 0).repartition(1), judge)
     if not found:
         raise DataError(f"There are no rows in {NAME}.")
     roles: Roles = found[0]

@@ -1,16 +1,17 @@
 """Scores as a Spark DataFrame. Each executor runs the local code on its own batches."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from churnlens.arrays import Floats
 from churnlens.history import Sources, reopen_log
 from churnlens.history.layout import Layout
-from churnlens.models.ageing import FEWEST_DATES, RECENT, aged_to
+from churnlens.models.ageing import FEWEST_DATES, GRACE_DAYS, RECENT, aged_to, unknown_age
 from churnlens.models.intake import is_log, split_options
 from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.model import TrainedModel
@@ -34,20 +35,36 @@ _TYPES: dict[str, tuple[Any, str]] = {
 
 def scored(model: TrainedModel, frame: SparkFrame, options: Mapping[str, Any]) -> SparkFrame:
     """The frame's columns and `probability`. From an order log, those of the customers who are active as it ends."""
-    from pyspark.sql.types import DoubleType, StructField, StructType
+    intake = SparkIntake(model, frame, options)
+    return named(intake.with_scores(), intake.frame.columns)
 
-    sides, how = split_options(options)
-    if is_log(model, header(frame, how), sides) and model.log:
-        frame, how = _today(model.log, Sources(frame, options=how, **sides)), ReadOptions()
-    raw = header(frame, how)
-    places = {name: raw.columns.index(source) for name, source in raw.sources(model.types).items()}
-    rows = selected(frame, raw.columns)
-    types = with_formats(frame, raw, model.types)
-    types, _ = aged_to(_recent_dates(frame, raw, model, types), types, model.recent_dates)
-    work = partial(_with_scores, model, types, places, how)
-    names = [f"{name}_given" if name.lower() == PROBABILITY else name for name in frame.columns]
-    schema = StructType([*rows.schema, StructField(PROBABILITY, DoubleType())])
-    return rows.mapInArrow(work, schema).toDF(*names, PROBABILITY)
+
+def named(scores: SparkFrame, names: Sequence[str]) -> SparkFrame:
+    """With these names for the columns before `probability`."""
+    return scores.toDF(*(f"{name}_given" if name.lower() == PROBABILITY else name for name in names), PROBABILITY)
+
+
+class SparkIntake:
+    """The customers to be scored, a row each. `model` has settled all that only the whole table can show."""
+
+    def __init__(self, model: TrainedModel, frame: SparkFrame, options: Mapping[str, Any]) -> None:
+        sides, how = split_options(options)
+        self.from_log = is_log(model, header(frame, how), sides)
+        if self.from_log and model.log:
+            frame, how = _today(model.log, Sources(frame, options=how, **sides)), ReadOptions()
+        self.frame, self.raw = frame, header(frame, how)
+        self._places = {name: self.raw.columns.index(own) for name, own in self.raw.sources(model.types).items()}
+        types = with_formats(frame, self.raw, model.types)
+        types, self.findings = aged_to(_recent_dates(frame, self.raw, model, types), types, model.recent_dates)
+        self.model = replace(model, types=types, recent_dates={})
+
+    def with_scores(self) -> SparkFrame:
+        """Every column, named as by `selected`, and `probability`."""
+        from pyspark.sql.types import DoubleType, StructField, StructType
+
+        rows = selected(self.frame, self.raw.columns)
+        schema = StructType([*rows.schema, StructField(PROBABILITY, DoubleType())])
+        return rows.mapInArrow(partial(_with_scores, self.model, self._places, self.raw.options), schema)
 
 
 def _recent_dates(
@@ -55,18 +72,22 @@ def _recent_dates(
 ) -> dict[str, float]:
     """Exact, from bins of a day that are split up for as long as they hold differing times."""
     edges = {name: round(day) + np.arange(-_DAYS, _DAYS, 1.0) for name, (day, _) in model.recent_dates.items()}
-    found = {}
+    found, looks_later = {}, False
     while edges:
         dates = {name: types[name] for name in edges}
         work = partial(_date_histograms, dates, edges, raw.options)
-        histograms, _ = summed(selected(frame, list(raw.sources(dates).values())), work)
+        histograms = summed(selected(frame, list(raw.sources(dates).values())), work)
         edges = {}
         for name, histogram in zip(dates, histograms, strict=False):
-            if (bins := histogram.filled()).weights.sum() >= FEWEST_DATES:
+            bins = histogram.filled()
+            looks_later |= (bins.highs > model.recent_dates[name][1] + GRACE_DAYS).any()
+            if bins.weights.sum() >= FEWEST_DATES:
                 recent = quantiles(bins.lows, bins.weights, np.array([RECENT]))
                 found[name] = float(recent[0])
                 if (finer := bins.finer_edges(recent)) is not None:
                     edges[name] = finer
+    if looks_later and not found:
+        raise unknown_age(model.recent_dates, f"fewer than {FEWEST_DATES} dates")
     return found
 
 
@@ -79,14 +100,12 @@ def _date_histograms(
         yield tuple(Histogram.of(days, np.ones(len(days)), edges[name]) for name, days in known.items())
 
 
-def _with_scores(
-    model: TrainedModel, types: Mapping[str, ColumnType], places: Mapping[str, int], how: ReadOptions, batches: Any
-) -> Iterator[Any]:
+def _with_scores(model: TrainedModel, places: Mapping[str, int], how: ReadOptions, batches: Any) -> Iterator[Any]:
     import pyarrow as pa
 
     for batch in filter(len, batches):
         cells = as_polars(batch.select(list(places.values())), list(places)) if places else None
-        columns = {} if cells is None else conformed(cells, types, how).arrays()
+        columns = {} if cells is None else conformed(cells, model.types, how).arrays()
         yield batch.append_column(PROBABILITY, pa.array(probabilities(model.scorer, columns, len(batch))))
 
 
