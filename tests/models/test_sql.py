@@ -29,6 +29,7 @@ TYPES = {
     pl.Boolean: "BOOLEAN",
     pl.Date: "DATE",
     pl.Datetime: "TIMESTAMP",
+    pl.Duration: "INTERVAL",
 }
 TABLE = 'order "by"; --'
 
@@ -52,7 +53,10 @@ def check(request):
         database.execute(f"DROP TABLE IF EXISTS {quoted(TABLE)}")
         database.execute(f"CREATE TABLE {quoted(TABLE)} ({', '.join(f'{quoted(n)} {t}' for n, t in declared.items())})")
         slots = ", ".join("?" if dialect == "sqlite" else f"${i + 1}" for i in range(frame.width))
-        cells = frame.with_columns(pl.selectors.temporal().cast(pl.String)) if dialect == "sqlite" else frame
+        cells = frame
+        if dialect == "sqlite":
+            cells = cells.with_columns(pl.selectors.duration().dt.total_seconds() / 86_400)
+            cells = cells.with_columns(pl.selectors.temporal().cast(pl.String))
         for row in cells.rows():
             database.execute(f"INSERT INTO {quoted(TABLE)} VALUES ({slots})", row)
         answer = database.execute(model.to_sql(TABLE, dialect=dialect, **options))
@@ -137,6 +141,11 @@ def test_times_and_large_whole_numbers(check):
     seen = [datetime(2024, 1, 1) + timedelta(milliseconds=int(ms)) for ms in rng.integers(0, 10**10, 200)]
     frame = pl.DataFrame({"seen": seen, "bytes": rng.integers(10**9, 2 * 10**9, 200), "y": rng.random(200) < 0.5})
     check(cl.logistic(frame, "y ~ spline(seen) + I(bytes * bytes)"), frame.head(20), {"bytes": "INTEGER"})
+
+
+def test_a_duration_counts_its_days(check):
+    frame = customers(300).select("churn", idle=pl.duration(hours=(pl.col("spend") * 30 - 900).round()))
+    check(cl.logistic(frame, "churn ~ spline(idle)"), frame.head(60))
 
 
 def test_extreme_and_undefined_values_raise_no_error(check):

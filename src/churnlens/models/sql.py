@@ -108,7 +108,7 @@ class _Writer:
     def _column(self, name: str) -> Sql:
         column = self.model.types[name]
         if column.kind != "date":
-            return number(name)
+            return number(name, column, self.dialect)
         return days_since_1970(name, self.dialect) - (DAYS_LATER if self.model.recent_dates else column.days_back)
 
     def _values(self, factor: Number) -> Sql:

@@ -26,8 +26,10 @@ def days_since_1970(name: str, dialect: str) -> Sql:
     return binary(exp.Div, as_double(_seconds(_column(name), dialect)), _SECONDS_A_DAY)
 
 
-def number(name: str) -> Sql:
-    """A double; null for a blank, an infinity or NaN."""
+def number(name: str, column: ColumnType, dialect: str) -> Sql:
+    """A double, in days for an interval; null for a blank, an infinity or NaN."""
+    if column.duration and dialect in ("postgres", "duckdb"):
+        return binary(exp.Div, as_double(call(exp.TimeToUnix, _column(name))), _SECONDS_A_DAY)
     value = as_double(_column(name))
     return case([(binary(exp.LT, call(exp.Abs, value), 1e308), value)])
 

@@ -50,6 +50,8 @@ def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
     """The column as `kind`, or as whichever kind its cells make it."""
     if kind == "text" or (kind is None and is_opaque(values)):
         return read_text(values)
+    if isinstance(values.dtype, pl.Duration) and kind in (None, "number"):
+        return replace(_finite(_simplified(values)), type=ColumnType("number", duration=True))
     values = _simplified(values)
     if kind == "category":
         return read_category(encode_within_limit(values))

@@ -53,6 +53,7 @@ class ColumnType:
     decimal: str | None = None
     merged: tuple[str, ...] = ()  # other spellings of its levels that were seen, for SQL to know them too
     days_back: int = 0  # taken off a date's days, to score a later table by age
+    duration: bool = False  # a number that came as lengths of time, and counts their days
 
     @cached_property
     def index(self) -> LevelIndex:
