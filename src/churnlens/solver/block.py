@@ -166,7 +166,7 @@ class Block:
 
     def rare_rows(self) -> Bools:
         """Those of a joint level that few rows here have, or where a nearly constant number is not at its constant."""
-        rare = self.dense[1:][self.layout.unmeasured].any(axis=0)
+        rare = np.count_nonzero(self.dense[1:][self.layout.unmeasured], axis=0) > 0
         if self.codes.size:
             counts = self.members_transposed @ np.ones(len(self))
             if (few := (counts > 0) & (counts <= _FEW_ROWS)).any():
