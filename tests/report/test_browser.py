@@ -53,10 +53,9 @@ def shown(page):
     return page.locator("#line [data-test]").evaluate_all(pairs)
 
 
-def repeated(page, call):
+def repeated(page, **data):
     """Runs the Python that the page shows."""
-    options = shown(page)["command"].partition("(..., ")[2].removesuffix(")")
-    return call(**eval(f"dict({options})")).decision
+    return eval(shown(page)["command"], {"cl": cl, **data}).decision
 
 
 def assert_shows(page, decision):
@@ -91,7 +90,7 @@ def test_slider_and_fields_give_the_librarys_figures(visit, jobs):
     for position, cost in [(0, "15"), (40, "15"), (120, "22.5")]:
         page.fill("[name=offer_cost]", cost)
         page.fill("[data-test=slider]", str(position))
-        decision = repeated(page, lambda **options: cl.study(samples.table(), model="linear", **options))
+        decision = repeated(page, data=samples.table())
         assert_shows(page, decision)
     page.click("[data-test=reset]")
     page.wait_for_timeout(20)
@@ -102,17 +101,17 @@ def test_a_payoff_matrix_can_be_edited(visit):
     page, scored = visit("evaluate"), samples.customers()
     page.fill("[name=fn]", "-7")
     page.click("[data-test=peak]")
-    decision = repeated(page, lambda **options: cl.compare(scored["churned"], {"risk": scored["risk"]}, **options))
+    decision = repeated(page, actual=scored["churned"], scores={"risk": scored["risk"]})
     assert_shows(page, decision)
     curve = cl.evaluate(scored["churned"], scored["risk"]).payoff_curve(cl.Payoff(45, -15, -7, 1))
     assert decision.payoff_in_sample >= curve["payoff"].max()
 
 
 def test_customers_own_values_are_kept(visit):
-    page, log = visit("orders"), cl.OrderLog(samples.orders(), "who", "day", "amount")
+    page = visit("orders")
     page.fill("[name=save_rate]", "45")
     page.fill("[data-test=slider]", "150")
-    assert_shows(page, repeated(page, lambda **options: log.study(model="linear", **options)))
+    assert_shows(page, repeated(page, orders=samples.orders()))
 
 
 def test_money_can_be_added_by_keyboard_and_the_curve_follows(visit):

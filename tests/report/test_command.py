@@ -1,5 +1,6 @@
 """The command that the report shows."""
 
+import datetime
 import html
 import json
 import re
@@ -7,6 +8,7 @@ import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import typer
 
@@ -73,9 +75,51 @@ def test_every_option_without_a_value_is_known_as_one():
     assert switches == set(_SWITCHES)
 
 
-def test_from_python_the_options_are_shown(jobs):
-    call = "cl.study(..., target='churned', churned='1', value=200, save_rate=0.3, offer_cost=15)"
-    assert Spelling(jobs["fit"].results()).as_run() == call
+def shown_call(job):
+    return html.unescape(re.search(r'data-test="run">(.*?)</pre>', job.report(), re.DOTALL)[1])
+
+
+def test_a_studys_call_repeats_it_and_names_no_customer(tmp_path):
+    path, exclude = tmp_path / "it's.csv", ["CUST-0000001", "CUST-0000002"]
+    samples.table().write_csv(path)
+    payoff = cl.Payoff.campaign("worth", 15, 0.3)
+    study = cl.study(path, "churned", model="linear", drop=["calls"], folds=np.int64(3), payoff=payoff, exclude=exclude)
+    assert "CUST-" not in study.results_json()
+    assert "model='linear', drop=['calls'], folds=3" in shown_call(study)
+    assert eval(shown_call(study), {"cl": cl, "exclude": exclude}).results() == study.results()
+
+
+def test_a_logs_call_repeats_it():
+    orders = samples.orders()
+    log = cl.OrderLog(orders, "who", "day", "amount", observed_until=datetime.date(2024, 12, 20))
+    study = log.study("30d", model="linear", drop="channel", order_numbers=range(1, 6), seed=3)
+    assert eval(shown_call(study), {"cl": cl, "orders": orders}).results() == study.results()
+
+
+def test_the_calls_of_the_other_jobs_repeat_them(jobs):
+    assert (
+        eval(shown_call(jobs["campaign"]), {"cl": cl, "results": samples.campaign()}).verdict
+        == jobs["campaign"].verdict
+    )
+    scored = samples.customers()
+    data = {
+        "actual": scored["churned"].to_list(),
+        "scores": {"risk": scored["risk"]},
+        "value": scored["worth"].to_list(),
+    }
+    review = cl.compare(data["actual"], data["scores"], payoff=cl.Payoff.campaign(data["value"], 15, 0.3), budget=900)
+    call = "cl.compare(actual=actual, scores=scores, budget=900, value=value, offer_cost=15.0, save_rate=0.3)"
+    assert shown_call(review) == call
+    assert eval(call, {"cl": cl, **data}).results() == review.results()
+
+
+def test_options_can_follow_a_call_that_had_none():
+    calls = [{"function": "cl.OrderLog", "arguments": {"orders": "orders"}}, {"function": "study", "arguments": {}}]
+    spelling = Spelling({"command": None, "calls": calls})
+    assert (
+        spelling.options({"capacity": 5}).join(spelling.around())
+        == "cl.OrderLog(orders=orders).study(window=None, capacity=5)"
+    )
 
 
 def test_the_worker_process_draws_the_same_report(tmp_path):

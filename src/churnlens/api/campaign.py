@@ -19,6 +19,7 @@ from churnlens.action.campaign_files import (
     repeated_ids,
 )
 from churnlens.action.effect import Effect, Trial, by_risk, effect
+from churnlens.api.calls import recorded
 from churnlens.api.earlier_run import results_beside
 from churnlens.api.evaluation import number_column
 from churnlens.api.outputs import JobResult
@@ -113,6 +114,7 @@ class Campaign(JobResult):
         }
 
 
+@recorded("cl.campaign")
 def campaign(
     results: Source,
     *,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from churnlens.api.calls import recorded
 from churnlens.api.outputs import JobResult
 from churnlens.api.plotted import Evaluation
 from churnlens.arrays import Bools, Floats
@@ -105,6 +106,7 @@ def evaluate(
     return _evaluations(outcome, {"score": score}, weights, cluster, outcome.findings)["score"]
 
 
+@recorded("cl.compare")
 def compare(
     actual: Any,
     scores: Mapping[str, Any],

@@ -8,6 +8,7 @@ import narwhals as nw
 import polars as pl
 
 from churnlens import history
+from churnlens.api.calls import recorded
 from churnlens.api.survival import Survival
 from churnlens.errors import ColumnError, DataError
 from churnlens.findings import Finding, by_severity
@@ -47,6 +48,7 @@ class OrderLog:
     [('A', 27.0, False), ('B', 12.0, True)]
     """
 
+    @recorded("cl.OrderLog")
     def __init__(
         self,
         orders: Source,
@@ -186,6 +188,7 @@ class OrderLog:
 
         return plot({"history": history_section(self.log, self._early_recipe(window), None)}, chart)
 
+    @recorded("study")
     def study(
         self,
         window: Length | None = None,

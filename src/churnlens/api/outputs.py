@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from churnlens.api.calls import Call
 from churnlens.findings import Finding, by_severity
 from churnlens.records import plain
 from churnlens.tables import Source, redact, write_outputs
@@ -36,6 +37,7 @@ class JobResult(ABC):
     kind: ClassVar[str]  # the command that does this job
     inputs: tuple[Source, ...] = ()  # never overwritten by `write`
     command: tuple[str, ...] | None = None  # the command line, if one started the job
+    calls: tuple[Call, ...] = ()  # or else what started it in Python
 
     @property
     @abstractmethod
@@ -56,7 +58,8 @@ class JobResult(ABC):
     def results(self) -> dict[str, Any]:
         """The content of results.json. It holds no customer's ID or row."""
         command = None if self.command is None else [redact(word) for word in self.command]
-        return {"kind": self.kind, "version": __version__, "command": command, **self._figures}
+        calls = None if command else plain(self.calls)
+        return {"kind": self.kind, "version": __version__, "command": command, "calls": calls, **self._figures}
 
     def results_json(self) -> str:
         return json.dumps(self.results(), indent=1, allow_nan=False) + "\n"

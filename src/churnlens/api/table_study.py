@@ -23,6 +23,7 @@ from churnlens.analysis.ladder import one_column_candidate
 from churnlens.analysis.one_column import best_column
 from churnlens.analysis.training import Method, fit_linear, model_kind
 from churnlens.analysis.validation import Validation
+from churnlens.api.calls import recorded
 from churnlens.api.contacts import row_numbers, still_here
 from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
 from churnlens.arrays import Floats, take
@@ -42,6 +43,7 @@ from churnlens.wording import count, listing, option, percent
 _STRAY_BLANKS = 10
 
 
+@recorded("cl.study")
 def study(
     data: Source,
     target: str,

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from churnlens.evaluation.confusion import typed
-from churnlens.evaluation.goal import LINES
-from churnlens.evaluation.payoff import CELLS
-from churnlens.report.formats import Section, real
+from churnlens.report.formats import Section
 from churnlens.wording import printable
 
 LIMITS = ("capacity", "budget")
 _SWITCHES = ("--youden", "--json")
-_CALLS = {"fit": "cl.study", "orders": "log.study", "evaluate": "cl.compare", "campaign": "cl.campaign"}
 
 
 @dataclass(frozen=True)
@@ -44,8 +41,8 @@ class Spelling:
     def around(self, replaced: Collection[str] = ()) -> tuple[str, str]:
         """The job as it was run, less the `replaced` options: the text before and after the place for new ones."""
         if not self.in_shell:
-            given = {name: value for name, value in stated_options(self.results).items() if name not in replaced}
-            return f"{_CALLS[self.results['kind']]}(...{self.options(given)}", ")"
+            *earlier, last = self.results["calls"]
+            return "".join(f"{_opened(call)})." for call in earlier) + _opened(last, replaced), ")"
         kept: list[str] = []
         flags, words = [self.prefix(name).strip() for name in replaced], iter(self.results["command"])
         for word in words:
@@ -66,26 +63,8 @@ def _joined(words: list[str]) -> str:
     return re.sub(r"[^\n\t]+", lambda run: printable(run[0]), shlex.join(words))
 
 
-def stated_options(results: Section) -> dict[str, Any]:
-    """The options of a job from Python, as far as its results tell them."""
-    if "decision" not in results:
-        return {name: results["campaign"][name] for name in ("outcome", "control")}
-    options: dict[str, Any] = {}
-    if results["kind"] == "fit":
-        options = {"target": results["target"]["column"], "churned": results["target"]["positive"]}
-    elif results["kind"] == "orders":
-        options = {"window": f"{results['history']['population']['window_days']}d"}
-        options["margin"] = (results["value"] or {}).get("margin")
-    goal = results["decision"]["goal"]
-    terms = goal["payoff"]
-    if terms and terms["save_rate"] is None:
-        options["payoff"] = ",".join(f"{cell}={typed(terms[cell])}" for cell in CELLS)
-    elif terms:
-        options |= {"value": terms["value"], "save_rate": terms["save_rate"]}
-    options |= {name: goal[name] for name in ("offer_cost", *LINES, *LIMITS)}
-    if goal["threshold"] is not None:
-        options["threshold"] = real(goal["threshold"])
-    if goal["capacity_share"] is not None:
-        options["capacity"] = f"{100 * goal['capacity_share']:.10g}%"
-    options["seed"] = results.get("seed") or None
-    return {name: value for name, value in options.items() if value is not None and value is not False}
+def _opened(call: Section, replaced: Collection[str] = ()) -> str:
+    """A Python call up to its closing bracket. It has at least one argument, so that more can follow a comma."""
+    arguments = [(name, source) for name, source in call["arguments"].items() if name not in replaced]
+    written = [f"{name}={source}" for name, source in arguments] or ["window=None"]  # only a log's study needs none
+    return f"{call['function']}({', '.join(written)}"
