@@ -111,6 +111,10 @@ def test_the_effect_of_one_unit_of_a_large_amount_is_not_rounded_away():
     assert -0.01 < float(change[2]) < 0
 
 
+def test_a_levels_odds_ratio_names_its_baseline(reports):
+    assert "plan: gold vs basic" in visible(reports["fit"])
+
+
 def test_biased_probabilities_are_named_in_the_answer():
     scored = samples.customers()
     page = visible(cl.compare(scored["churned"], {"risk": scored["risk"] ** 0.5}).report())

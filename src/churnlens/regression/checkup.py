@@ -75,7 +75,7 @@ def _goodness(regression: Regression, most_rows: int) -> tuple[GoodnessOfFit, pl
 
 def _terms(regression: Regression) -> dict[str, Any]:
     evidence = pl.col("estimate" if regression.errors == "none" else "z").abs()
-    coefficients = coefficient_table(regression).with_columns(step=_steps(regression))
+    coefficients = coefficient_table(regression).with_columns(step=_steps(regression), baseline=_baselines(regression))
     return {
         "coefficients": _table(coefficients, evidence, first=True),
         "drop_one": _table(drop_one(regression, _BUDGET), pl.col("statistic") - pl.col("df")),
@@ -90,6 +90,14 @@ def _steps(regression: Regression) -> Floats:
     powers = np.floor(np.log10(layout.scales * 1.0001))
     steps[layout.numeric] = 10.0 ** np.where(powers == -1, 0, powers)
     return steps[regression.fit.free]
+
+
+def _baselines(regression: Regression) -> pl.Series:
+    """For each coefficient of a category's level, the level that it is set against."""
+    alone = [term.categories[0] for term in regression.encoding.terms if len(term.factors) == len(term.categories) == 1]
+    against = {name: factor.labels[0] for factor in alone if factor.baseline for name in factor.names}
+    baselines = pl.Series([against.get(name) for name in regression.encoding.names], dtype=pl.String)
+    return baselines.filter(regression.fit.free)
 
 
 def _method(regression: Regression) -> dict[str, Any]:

@@ -82,6 +82,7 @@ def full(linear: Section, names: Names) -> list[Table | None]:
             "Linear model: coefficients and odds ratios",
             linear["coefficients"],
             term,
+            words("Against", "baseline"),
             figures("Estimate", "estimate", precise),
             figures("Std. error", "std_error", precise),
             figures("z", "z", partial(fixed, decimals=2)),

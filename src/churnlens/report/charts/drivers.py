@@ -110,7 +110,7 @@ def _by_step(term: Section) -> Section:
     """One more unit of income moves nothing, and one more of a tiny share moves everything."""
     step = term.get("step", 1)
     if step == 1:
-        return {**term, "per": ""}
+        return {**term, "per": f" vs {term['baseline']}" if term.get("baseline") else ""}
 
     def ratio(log_odds: float) -> float:
         return math.exp(min(max(log_odds * step, -700), 700))
