@@ -132,3 +132,18 @@ def test_an_effect_that_only_offsets_another_column_says_so():
     effects = dict(cl.study(table, "churn", model="linear").importance()["column", "effect"].iter_rows())
     assert [name for name, effect in effects.items() if "held fixed" in effect and name != "a"] == ["c"]
     assert not cl.study(customers(5000), "churn", model="linear").importance()["effect"].str.contains("held").any()
+
+
+def test_the_verdict_asks_whether_the_top_drivers_were_known_in_time():
+    assert (
+        "Check first: Was each of 'a', 'b' and 'plan' known" in cl.study(customers(), "churn", model="linear").verdict
+    )
+
+
+def test_a_leaver_is_not_listed_under_an_id_that_differs_only_by_spaces():
+    table = customers(500)
+    again = table.filter(churn="Yes").with_columns(pl.col("customer_id") + " ", churn=pl.lit("No"), c=pl.col("c") + 1)
+    listed = cl.study(pl.concat([table, again]), "churn", model="linear").contacts(capacity=200)["customer_id"]
+    assert (
+        len(listed) and not listed.str.ends_with(" ").any() and set(listed).isdisjoint(table.filter(churn="Yes")[:, 0])
+    )

@@ -57,11 +57,10 @@ class Investigation:
         known = [split for split in splits if not np.isnan(split["auc"])] or [{"auc": outside.auc, "customers": 1}]
         auc = float(np.average([split["auc"] for split in known], weights=[split["customers"] for split in known]))
         gap = inside.auc - max(auc, outside.auc)
-        word = (
-            "it has learnt quirks of its own rows, so trust only the second figure"
-            if gap > _OVERFIT
-            else "little overfitting"
-        )
+        cause = "it has learnt quirks of its own rows"
+        if validation.scheme in ("out of time", "backtest"):
+            cause += ", or customers have changed since"
+        word = f"{cause}, so trust only the second figure" if gap > _OVERFIT else "little overfitting"
         return {
             "scheme": validation.scheme,
             "judged_on": validation.judged_on,

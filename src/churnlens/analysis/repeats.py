@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from churnlens.action.identity import keys_of
 from churnlens.analysis.trial import MANY_REPEATS
 from churnlens.arrays import Ints
 from churnlens.findings import Finding, Severity
 from churnlens.solver.design import spread_rows
-from churnlens.tables import cluster_codes, id_keys
+from churnlens.tables import cluster_codes
 from churnlens.wording import count
 
 # Identical rows are copies if, with columns drawn independently, fewer than this many such rows would be expected.
@@ -18,9 +19,9 @@ _ROWS_FOR_SHARES = 100_000
 
 def repeated_customers(ids: pl.Series, sure: bool) -> tuple[Ints | None, list[Finding]]:
     """Unless it is `sure` that the column is the customer's ID, a value in very many rows is a filler, and no one's."""
-    if np.diff(np.sort(ids.drop_nulls().hash().to_numpy())).all():
+    keys = keys_of(ids).alias("key")
+    if np.diff(np.sort(keys.drop_nulls().hash().to_numpy())).all():
         return None, []
-    keys = id_keys(ids).alias("key")
     if not sure:
         keys = keys.to_frame().select(pl.when(pl.len().over("key") <= max(60, len(ids) / 100)).then("key")).to_series()
     codes = cluster_codes(keys)

@@ -118,7 +118,7 @@ def _performance(found: Investigation, rule: str) -> list[str]:
         return [*sentences, f"The simple rule, {rule}, {reached}, against the model's {against.ours:,.0f}."]
     return [
         *sentences,
-        f"On those customers the payoff was {money(line.payoff)} ({money(line.payoff_low)} to "
+        f"In that test the payoff was {money(line.payoff)} ({money(line.payoff_low)} to "
         f"{money(line.payoff_high)}), against {money(line.payoff_nobody)} for contacting nobody, "
         f"{money(line.payoff_everybody)} for everybody and {money(against.theirs)} for the simple rule, {rule}.",
     ]

@@ -194,7 +194,8 @@ def _meaning(recipe: Recipe, found: Investigation, advised: bool) -> str:
     source = " (advised from the gaps between orders)" if advised else ""
     return (
         f"Churn means no order in the next {count(who.window_days, 'day')}{source} from a customer who ordered in the "
-        f"last {who.active_within_days:,}{stage}: {percent(found.evaluation.base_rate)} of them in the backtest."
+        f"last {count(who.active_within_days, 'day')}{stage}: {percent(found.evaluation.base_rate)} of them in the "
+        "backtest."
     )
 
 

@@ -1,5 +1,6 @@
 """`Study`: what `cl.study`, `OrderLog.study` and their commands give back."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -185,7 +186,14 @@ class Study(JobResult):
         serious = [
             each.message for each in subject.findings if each.severity == "serious" or each.code == "spark_sample"
         ]
-        return replace(said, sentences=(*serious, *said.sentences, *subject.remarks))
+        # A log's features come from before each cutoff, so only a table's columns can have seen the outcome.
+        question = [f"Check first: {self._question}"] if self._question and self.kind == "fit" else []
+        return replace(said, sentences=(*serious, *said.sentences, *question, *subject.remarks))
+
+    @property
+    def _question(self) -> str | None:
+        top = [driver.column for driver in self._drivers[:_DRIVERS_QUESTIONED]]
+        return f"Was each of {listing(top)} known before the customer left?" if top else None
 
     def _files(self) -> Mapping[str, OutputFile]:
         return {
@@ -195,16 +203,25 @@ class Study(JobResult):
             "assignment.csv": self._list.assignment,
         }
 
-    def _sections(self) -> Mapping[str, Any]:
-        regression = self._regression
-        with meanwhile(self._model_sections) as sections:
-            linear = checkup(regression, self._subject.outcome.column)
-        return {**sections.result(), "linear": linear, **self._subject.sections()}
+    def write(self, folder: str | os.PathLike[str]) -> list[str]:
+        from churnlens.report.page import draw_ahead
 
-    def _model_sections(self) -> Mapping[str, Any]:
+        with meanwhile(lambda: draw_ahead({"kind": self.kind, **self._model_sections})) as drawing:
+            _ = self._checkup
+        drawing.result()
+        return super().write(folder)
+
+    def _sections(self) -> Mapping[str, Any]:
+        return {**self._model_sections, "linear": self._checkup, **self._subject.sections()}
+
+    @cached_property
+    def _checkup(self) -> dict[str, Any]:
+        return checkup(self._regression, self._subject.outcome.column)
+
+    @cached_property
+    def _model_sections(self) -> dict[str, Any]:
         subject, found, outcome = self._subject, self._found, self._subject.outcome
-        top = [driver.column for driver in self._drivers[:_DRIVERS_QUESTIONED]]
-        return {
+        sections = {
             "verdict": self._verdict,
             "seed": self._listing.seed,
             "target": {
@@ -237,9 +254,7 @@ class Study(JobResult):
             "contacts": plain(self._list.summary)
             | plain(self._outlook)
             | {"drawn_from": self._pool.description, "sentences": self._list.sentences},
-            "drivers": {
-                "columns": self._drivers,
-                "question": f"Was each of {listing(top)} known before the customer left?" if top else None,
-            },
+            "drivers": {"columns": self._drivers, "question": self._question},
             "mistakes": found.mistakes(),
         }
+        return plain(sections)

@@ -208,7 +208,7 @@ def _pool(customers: Customers, raw: RawTable, ids: pl.Series | None, risks: Flo
         findings.append(Finding("other_leavers", message, outcome.column, "serious"))
     if (shown := shown_to_have_left(raw, customers.telltales, [])) is not None:
         gone |= shown & ~outcome.known
-    present = still_here(gone, ids)
+    present = still_here(gone, None if customers.independent else ids)
     unknown = present & ~outcome.known
     if unknown.any() and np.count_nonzero(~outcome.known) >= min(_STRAY_BLANKS, len(gone) / 100):
         eligible, who = unknown, f"the {count(unknown.sum(), 'customer')} whose {outcome.column!r} is blank"

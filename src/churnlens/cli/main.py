@@ -57,6 +57,8 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command and exits: 0 when done, 2 on bad input or usage."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    # The library has its own thread for each core. BLAS's would only spin, for a tenth of a second, as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run

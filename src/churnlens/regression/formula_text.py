@@ -66,6 +66,8 @@ def _arithmetic(expression: Expression) -> str:
     if not isinstance(expression, Apply):
         return repr(expression).removesuffix(".0")
     arguments = [_arithmetic(argument) for argument in expression.arguments]
+    if len(arguments) == 2 and expression.operation.isalpha():
+        return f"{expression.operation}({', '.join(arguments)})"
     if len(arguments) == 2:
         return f"({arguments[0]} {expression.operation} {arguments[1]})"
     return expression.operation + (arguments[0] if arguments[0].startswith("(") else f"({arguments[0]})")

@@ -1,7 +1,6 @@
 """One offline HTML file from a job's results."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -37,34 +36,39 @@ def render(results: Section) -> str:
     blocks = [first, charts.get("payoff"), *(block for _, part in story for block in part)]
     blocks += [block for question in asked for block in question.evidence]
     # The templates are compiled while the worker draws.
-    with ThreadPoolExecutor(1) as pool:
-        drawn = {id(block): pool.submit(draw, block.spec) for block in blocks if isinstance(block, Chart)}
-        serious, warnings = (_messages(results, severity) for severity in ("serious", "warning"))
-        names = Names(results)
-        lesser, least = _other_effects(results, names)
-        page = _templates().get_template("page.html")
-        return page.render(
-            results=results,
-            subject=_SUBJECTS.get(results["kind"]) or f"Churn in {results['data']['name']}",
-            opening=opening(results),
-            first_chart=first,
-            serious=serious[:_MOST_FINDINGS],
-            warnings=warnings[:_WARNINGS_UP_FRONT],
-            more_warnings=len(warnings) - _WARNINGS_UP_FRONT,
-            leak_question=leak_question(results),
-            explorer=explorer(results) if decides else None,
-            figures=first_figures(results) if decides else None,
-            payoff_chart=charts.get("payoff"),
-            story=story,
-            lesser_effects=lesser,
-            least_effects=least,
-            patterns=[names.sentence(each) for each in results.get("model", {}).get("interactions", [])],
-            questions=asked,
-            receipt=_receipt(results),
-            tables=full_tables(results),
-            command=Spelling(results).as_run(),
-            svg=lambda chart: Markup(drawn[id(chart)].result()),
-        )
+    drawn = {id(block): draw(block.spec) for block in blocks if isinstance(block, Chart)}
+    serious, warnings = (_messages(results, severity) for severity in ("serious", "warning"))
+    names = Names(results)
+    lesser, least = _other_effects(results, names)
+    page = _templates().get_template("page.html")
+    return page.render(
+        results=results,
+        subject=_SUBJECTS.get(results["kind"]) or f"Churn in {results['data']['name']}",
+        opening=opening(results),
+        first_chart=first,
+        serious=serious[:_MOST_FINDINGS],
+        warnings=warnings[:_WARNINGS_UP_FRONT],
+        more_warnings=len(warnings) - _WARNINGS_UP_FRONT,
+        leak_question=leak_question(results),
+        explorer=explorer(results) if decides else None,
+        figures=first_figures(results) if decides else None,
+        payoff_chart=charts.get("payoff"),
+        story=story,
+        lesser_effects=lesser,
+        least_effects=least,
+        patterns=[names.sentence(each) for each in results.get("model", {}).get("interactions", [])],
+        questions=asked,
+        receipt=_receipt(results),
+        tables=full_tables(results),
+        command=Spelling(results).as_run(),
+        svg=lambda chart: Markup(drawn[id(chart)].result()),
+    )
+
+
+def draw_ahead(sections: Section) -> None:
+    """Starts on the charts of these parts of the results, while the others are still being worked out."""
+    for chart in filter(None, [*charts_of(sections).values(), *_effects(sections)]):
+        draw(chart.spec)
 
 
 def summary(results: Section) -> str:
@@ -86,10 +90,14 @@ def _story(results: Section, charts: dict[str, Chart]) -> list[tuple[str, list[B
         "When they leave": [charts.get(name) for name in ("drop_off", "survival", "cohorts")],
         "What they went through first": [charts.get("paths"), charts.get("flow")],
         "What moves the risk": [charts.get("importance"), charts.get("odds_ratios")],
-        "Which way, and how far": [effect(results, each["column"]) for each in drivers_of(results)[:_EFFECTS_DRAWN]],
+        "Which way, and how far": [*_effects(results)],
         "The effect of contact": [charts.get("uplift"), charts.get("bands")],
     }
     return [(heading, blocks) for heading, blocks in parts.items() if any(blocks)]
+
+
+def _effects(results: Section) -> list[Chart | None]:
+    return [effect(results, each["column"]) for each in drivers_of(results)[:_EFFECTS_DRAWN]]
 
 
 def _other_effects(results: Section, names: Names) -> tuple[list[Miniature], list[Miniature]]:

@@ -6,38 +6,49 @@ gain nothing. Importing this module loads nothing heavy.
 
 import atexit
 import json
+import os
 import sys
-from functools import cache
-from queue import Empty, SimpleQueue
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, lru_cache
 from subprocess import DEVNULL, PIPE, Popen
 
 from churnlens.report.drawing import Spec, as_svg
 from churnlens.report.shapes import SHARE, Row, axis, dots, line, plane, rows
 from churnlens.threads import cores
 
-_idle: SimpleQueue[Popen[str]] = SimpleQueue()
+_workers: dict[int, Popen[str]] = {}  # by the process that owns each, since a forked child must not use its parent's
+
+
+def start_worker() -> None:
+    """It lasts as long as this process. A single core has no time to spare for it."""
+    if cores() > 1 and os.getpid() not in _workers:
+        worker = Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+        atexit.register(_stop, worker)
+        _workers[os.getpid()] = worker
+
+
+def draw(spec: Spec) -> Future[str]:
+    """Queues a chart to be drawn as SVG. Asking for it again costs nothing, so it can be asked for early."""
+    return _queued(os.getpid(), json.dumps(spec))
+
+
+@lru_cache(maxsize=64)
+def _queued(process: int, request: str) -> Future[str]:
+    return _queue(process).submit(_drawn, _workers.get(process), request)
 
 
 @cache
-def start_worker() -> None:
-    """It lasts as long as this process. A single core has no time to spare for it."""
-    if cores() > 1:
-        worker = Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
-        atexit.register(_stop, worker)
-        _idle.put(worker)
+def _queue(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1)
 
 
-def draw(spec: Spec) -> str:
-    """As SVG: by the worker if it is idle, or else in this process."""
-    try:
-        worker = _idle.get_nowait()
-        print(json.dumps(spec), file=worker.stdin, flush=True)
-        assert worker.stdout
-        drawn = json.loads(worker.stdout.readline())
-    except (Empty, OSError, ValueError):  # if the chart ended the worker, this shows why
-        return as_svg(spec)
-    _idle.put(worker)
-    return drawn
+def _drawn(worker: Popen[str] | None, request: str) -> str:
+    if worker and worker.stdout:
+        with suppress(OSError, ValueError):  # if the chart ended the worker, drawing it here shows why
+            print(request, file=worker.stdin, flush=True)
+            return json.loads(worker.stdout.readline())
+    return as_svg(json.loads(request))
 
 
 def _stop(worker: Popen[str]) -> None:
