@@ -20,6 +20,7 @@ from churnlens.regression.expressions import BINARY, UNARY, Apply, Column
 from churnlens.regression.factors import Number
 from churnlens.regression.terms import Term
 from churnlens.tables import ColumnType
+from tests.models.exports import awkward_exports, export, model_on, with_some
 from tests.models.invented import awkward_customers, customers, model_of
 
 TYPES = {
@@ -169,10 +170,25 @@ def with_logins(rows, seed=0):
     return customers(rows, seed).select("churn", "joined", seen=pl.when(pl.col("calls") > 0).then(seen))
 
 
-@pytest.mark.parametrize("days", [{}, {"seen": 60}, {"joined": 400, "seen": 31}, {"joined": -90}])
+@pytest.mark.parametrize("days", [{}, {"seen": 60}, {"joined": 40, "seen": 31}, {"joined": -90}])
 def test_a_later_export_is_aged_as_predict_ages_it(check, days):
     model = cl.study(with_logins(800), "churn", formula="joined + spline(seen)").model
     check(model, later(with_logins(70, seed=1), **days))
+
+
+def test_awkward_exports_are_aged_or_left_unscored_as_by_predict(check):
+    for table, _ in awkward_exports(150).values():
+        for model in (model_on("joined", "seen"), model_on("joined")):
+            try:
+                expected = model.predict(table)
+            except OptionError:
+                expected = [np.nan] * table.height
+            check(model, table, expected=expected)
+
+
+def test_a_run_of_dates_shows_its_age_despite_strays_in_training(check):
+    model = cl.study(with_some(export(seed=0), 50, joined=200), "churn", formula="joined").model
+    check(model, export(60, 250))
 
 
 def test_a_few_later_rows_get_no_score_until_their_age_is_given(check):

@@ -1,41 +1,176 @@
-"""Dates in a later export. What a model has learnt from "last login" is how long ago, not which day."""
+"""Dates in a later export. What a model has learnt from "last login" is how long ago, not which day.
+
+Each date column has a landmark that moves with the export and that a few stray dates cannot move. The column whose
+dates lie closest together is believed, as it is both the best clock and the one that a wrong gap would harm most.
+"""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct, structs
 
 from churnlens.arrays import Columns, Floats
 from churnlens.errors import OptionError
 from churnlens.findings import Finding
-from churnlens.models.smooths import plausible_range
-from churnlens.tables import ColumnType, RawTable
+from churnlens.tables import ColumnType
 from churnlens.wording import count, listing, option
 
-# Not the very latest, which may be a typing error.
-RECENT = 0.99
 FEWEST_DATES = 20
 GRACE_DAYS = 3
+MANY_DATES = 200  # so that a landmark is no stray by chance
+# Among n dates, chance may put so many times training's share past its latest, and one more for each FEWEST_DATES.
+STRAY_FACTOR, MOST_SPARE_STRAYS = 7, 3
+# Among n dates, chance may leave a pause of so many widths / n, and move a percentile by so many widths / √n.
+PAUSE_FACTOR, SLACK_FACTOR = 50, 5
+
+_WIDEST_CROWD = 60
+_SHORTEST_PAUSE = 14
 
 Types: TypeAlias = dict[str, ColumnType]
-# For each date column, in days: a date that few are later than, and the latest plausible one.
-RecentDates: TypeAlias = Mapping[str, tuple[float, float]]
 
 
-def recent_dates(columns: Columns, types: Mapping[str, ColumnType]) -> dict[str, tuple[float, float]]:
+class RecentDates(Struct, frozen=True, array_like=True):
+    """How a date column ends in training, in whole days.
+
+    A crowded column, such as the last login, has a percentile as its `landmark`. A thin one, such as the day of
+    signing up, has the last date of its unbroken run, since a percentile of it would be weeks out by chance.
+    """
+
+    landmark: float
+    latest: float  # but for strays
+    percentile: int = 99  # the landmark is not before it
+    width: float = 0.0  # from the 75th percentile to the 95th
+    pause: float | None = None  # the longest that does not break the run; None for a crowded column
+    strays: float = 0.0  # the share of dates that are clearly past `latest`
+
+    def longest_pause(self, dates: float) -> float:
+        return -1 if self.pause is None else self.pause + PAUSE_FACTOR * self.width / dates
+
+    @property
+    def least_slack(self) -> float:
+        """How far 5% of unusual customers could move the landmark."""
+        return GRACE_DAYS + self.width / 4
+
+
+Trained: TypeAlias = Mapping[str, RecentDates]
+
+
+def day_counts(days: Floats) -> Counter[float]:
+    """All that is needed of a column. The counts of a table's pieces add up."""
+    distinct, counts = np.unique(np.floor(days[~np.isnan(days)]), return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+def recent_dates(columns: Columns, types: Mapping[str, ColumnType]) -> dict[str, RecentDates]:
     """Of the date columns that have enough dates to tell."""
-    known = {name: _known(columns[name]) for name, column in types.items() if column.kind == "date"}
-    return {
-        name: (float(np.quantile(days, RECENT)), plausible_range(np.sort(days))[1])
-        for name, days in known.items()
-        if len(days) >= FEWEST_DATES
-    }
+    counted = {name: day_counts(columns[name]) for name, column in types.items() if column.kind == "date"}
+    return {name: _described(days) for name, days in counted.items() if days.total() >= FEWEST_DATES}
 
 
-def _known(days: Floats) -> Floats:
-    return days[~np.isnan(days)]
+def _described(days: Counter[float]) -> RecentDates:
+    dates = days.total()
+    median, low, recent, high = (_landmark(days, percentile) for percentile in (50, 75, 90, 95))
+    width = high - low
+    if width <= _WIDEST_CROWD:
+        shape = RecentDates(recent, min(max(days), recent + width), 90, width)
+    else:
+        pauses = np.diff(sorted(day for day in days if median <= day <= high))
+        pause = max(float(np.sort(pauses)[len(pauses) * 9 // 10]), _SHORTEST_PAUSE)
+        end = _landmark(days, 95, RecentDates(0, 0, 95, width, pause).longest_pause(dates))
+        shape = RecentDates(end, end, 95, width, pause)
+    return structs.replace(shape, strays=(_later(days, shape) + 1) / (dates + 1))
+
+
+def _landmark(days: Counter[float], percentile: int, pause: float = -1) -> float:
+    """The first day, from the percentile on, that is followed by a longer pause than this."""
+    ordered = sorted(days)
+    reached = 100 * np.cumsum([days[day] for day in ordered]) >= percentile * days.total()
+    return ordered[int(np.argmax(reached & (np.diff(ordered, append=np.inf) > pause)))]
+
+
+def _later(days: Counter[float], trained: RecentDates) -> int:
+    return sum(dates for day, dates in days.items() if day > trained.latest + GRACE_DAYS)
+
+
+def best_clock_first(trained: Trained) -> list[str]:
+    return sorted(trained, key=lambda name: trained[name].width)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What one column of a new table says."""
+
+    gap: float
+    slack: float
+    enough: bool
+    crowded: bool
+    later: bool  # it goes past training's latest date, as the same export could not
+
+    @property
+    def moved(self) -> bool:
+        return self.enough and self.later and self.gap > GRACE_DAYS
+
+
+def _reading(days: Counter[float], trained: RecentDates) -> _Reading:
+    dates = days.total()
+    gap = _landmark(days, trained.percentile, trained.longest_pause(dates)) - trained.landmark
+    by_chance = STRAY_FACTOR * trained.strays * dates + min(dates / FEWEST_DATES, MOST_SPARE_STRAYS)
+    runs_on = trained.pause is not None and dates >= MANY_DATES and gap > trained.longest_pause(dates)
+    enough = dates >= FEWEST_DATES
+    crowded = enough and trained.pause is None
+    slack = trained.least_slack + SLACK_FACTOR * trained.width / math.sqrt(dates)
+    return _Reading(gap, slack, enough, crowded, runs_on or _later(days, trained) > by_chance)
+
+
+def aged(now: Mapping[str, Counter[float]], types: Types, trained: Trained) -> tuple[Types, list[Finding]]:
+    """The types, set to move every date back by as much as the table is later than training's, if it is.
+
+    `now` has the `day_counts` of the new table's columns. `sql_ageing` states the same rule.
+    """
+    if not trained:
+        return types, []
+    readings = {name: _reading(now[name], trained[name]) for name in best_clock_first(trained) if now[name]}
+    moved = {name: each for name, each in readings.items() if each.moved}
+    if doubt := _disagreement(readings, moved) if moved else _doubt_of_same_export(readings):
+        raise unknown_age(trained, doubt)
+    if not moved:
+        message = (
+            f"The dates in {listing(trained)} are not clearly later than training's, so this table is taken to be of the "
+            f"same export. If it is part of a later one, such as only the idle customers, give {option('days_later')}."
+        )
+        return types, [Finding("dates_not_aged", message, next(iter(trained)), "warning")]
+    clock = next(iter(moved))
+    days = int(moved[clock].gap)
+    dates = [name for name, column in types.items() if column.kind == "date"]
+    message = (
+        f"Going by {clock!r}, this table was exported {count(days, 'day')} after the training table, so "
+        f"{listing(dates)} {'is' if len(dates) == 1 else 'are'} judged by age. If not, give {option('days_later')}."
+    )
+    return moved_back(types, days), [Finding("dates_aged", message, clock, details={"days": days})]
+
+
+def _disagreement(readings: Mapping[str, _Reading], moved: Mapping[str, _Reading]) -> str | None:
+    """A column that stands still, as a date of birth does, contradicts nothing unless it was the only good clock."""
+    at_least = max(each.gap - each.slack for each in moved.values())
+    at_most = min(each.gap + each.slack for each in moved.values())
+    clock_stopped = any(each.crowded for each in readings.values()) and not any(each.crowded for each in moved.values())
+    if at_least <= at_most and not clock_stopped:
+        return None
+    gaps = [f"{name!r} has moved by {count(each.gap, 'day')}" for name, each in readings.items() if each.enough]
+    return f"the columns disagree on when this table was exported: {', '.join(gaps)}"
+
+
+def _doubt_of_same_export(readings: Mapping[str, _Reading]) -> str | None:
+    for name, each in readings.items():
+        if each.later:
+            return f"{name!r} has dates later than training's, but too few to show when this table was exported"
+        if each.crowded and each.gap < -each.slack:
+            return f"{name!r} ends {count(-each.gap, 'day')} before training's, as in an older export or a selection"
+    return None
 
 
 def moved_back(types: Types, days: int) -> Types:
@@ -45,43 +180,8 @@ def moved_back(types: Types, days: int) -> Types:
     }
 
 
-def aged_types(raw: RawTable, types: Types, trained: RecentDates) -> tuple[Types, list[Finding]]:
-    """The types, set to move every date back by as much as the table is later than training's, if it is."""
-    dates = {name: types[name] for name in trained}
-    columns = raw.conformed(dates).arrays()
-    if now := recent_dates(columns, dates):
-        return aged_to({name: recent for name, (recent, _) in now.items()}, types, trained)
-    if any((columns[name] > latest + GRACE_DAYS).any() for name, (_, latest) in trained.items()):
-        raise unknown_age(trained, f"fewer than {FEWEST_DATES} dates")
-    message = (
-        f"There are too few dates in {listing(trained)} to show when this table was exported, so it is taken to be as "
-        f"old as the training table. If it is later, give {option('days_later')}."
-    )
-    return types, [Finding("dates_not_aged", message, next(iter(trained)), "warning")]
-
-
-def aged_to(now: Mapping[str, float], types: Types, trained: RecentDates) -> tuple[Types, list[Finding]]:
-    """Likewise, given each column's recent date in the new table."""
-    gaps = [
-        now[name] - recent
-        for name, (recent, latest) in trained.items()
-        if name in now and now[name] > latest + GRACE_DAYS
-    ]
-    if not gaps:
-        return types, []
-    days = math.floor(np.median(gaps) + 0.5)  # as SQL can round
-    dates = [name for name, column in types.items() if column.kind == "date"]
-    message = (
-        f"This table runs {count(days, 'day')} later than the training table, so {listing(dates)} "
-        f"{'is' if len(dates) == 1 else 'are'} judged by age, as if that much earlier. "
-        f"{option('days_later')} sets the number."
-    )
-    return moved_back(types, days), [Finding("dates_aged", message, dates[0], details={"days": days})]
-
-
-def unknown_age(trained: RecentDates, given: str) -> OptionError:
+def unknown_age(trained: Trained, why: str = "one customer cannot show when the data was exported") -> OptionError:
     return OptionError(
-        f"The model judges {listing(trained)} by how long ago it was, and {given} cannot show when the data was "
-        f"exported. Give {option('days_later')}, the days since the training table was exported (0 for the same "
-        "export), or score a whole table."
+        f"The model judges {listing(trained)} by how long ago it was, and {why}. Give {option('days_later')}, the "
+        "days since the training table was exported (0 for the same export)."
     )

@@ -186,9 +186,10 @@ def _change(before: Distribution, now: Distribution, column: ColumnType | None, 
         return "more spread out" if ahead @ (first - 0.5) > 0 else "less spread out"
     by_mean = column is None or before.median == now.median
     old, new = (before.mean, now.mean) if by_mean else (before.median, now.median)
-    return (
-        f"the {'mean' if by_mean else 'median'} {_way(new - old)} from {_shown(old, column)} to {_shown(new, column)}"
-    )
+    middle = "the mean" if by_mean else "the median"
+    if column and (days := column.days_back):
+        return f"{middle} is {_shown(new + days, column)}, where {_shown(old + days, column)} was to be expected by now"
+    return f"{middle} {_way(new - old)} from {_shown(old, column)} to {_shown(new, column)}"
 
 
 def _way(gap: float) -> str:

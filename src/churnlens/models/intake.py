@@ -12,7 +12,7 @@ import polars as pl
 from churnlens.arrays import Columns
 from churnlens.errors import OptionError
 from churnlens.findings import Finding
-from churnlens.models.ageing import aged_types, unknown_age
+from churnlens.models.ageing import aged, day_counts, unknown_age
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
 from churnlens.tables import RawTable, ReadOptions, Source, Table, conform_record, open_table
@@ -34,10 +34,10 @@ def is_one_customer(new: object) -> bool:
 def one_customer(model: TrainedModel, record: Mapping[str, Any]) -> Columns:
     """The model's columns, without the cost of a table."""
     if model.recent_dates:
-        raise unknown_age(model.recent_dates, "one customer")
-    aged = {name: column for name, column in model.types.items() if column.days_back}
-    columns = conform_record(record, model.types | {name: replace(aged[name], days_back=0) for name in aged})
-    return columns | {name: columns[name] - column.days_back for name, column in aged.items()}
+        raise unknown_age(model.recent_dates)
+    moved = {name: column for name, column in model.types.items() if column.days_back}
+    columns = conform_record(record, model.types | {name: replace(moved[name], days_back=0) for name in moved})
+    return columns | {name: columns[name] - column.days_back for name, column in moved.items()}
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
@@ -60,7 +60,7 @@ class Intake:
         source = new
         if is_one_customer(new):
             if model.recent_dates:
-                raise unknown_age(model.recent_dates, "one customer")
+                raise unknown_age(model.recent_dates)
             source = {name: [value] for name, value in new.items()}
         if isinstance(source, pl.LazyFrame):
             # A query need not give its rows in the same order twice, and IDs are read apart from the other columns.
@@ -75,7 +75,9 @@ class Intake:
             log = reopen_log(Sources(source, options=how, **sides), model.log.recipe)
             self.raw = replace(open_table(model.log.today(log)), name=self.raw.name, findings=log.findings)
         if model.recent_dates and all(map(self.raw.has, model.types)):
-            types, said = aged_types(self.raw, model.types, model.recent_dates)
+            dates = self.raw.conformed({name: model.types[name] for name in model.recent_dates}).arrays()
+            now = {name: day_counts(days) for name, days in dates.items()}
+            types, said = aged(now, model.types, model.recent_dates)
             self.model = msgspec.structs.replace(model, types=types)
             self.raw = replace(self.raw, findings=(*self.raw.findings, *said))
 

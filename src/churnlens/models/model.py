@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from churnlens.arrays import UNSEEN, Columns, take
 from churnlens.errors import LabelError, OptionError
 from churnlens.findings import Finding
-from churnlens.models.ageing import moved_back, recent_dates
+from churnlens.models.ageing import RecentDates, moved_back, recent_dates
 from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.profile import Profile, profile_of
 from churnlens.models.scorer import ModelKind, Scorer, probabilities
@@ -52,7 +52,7 @@ class TrainedModel(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     log: LogRecipe | None = None
     telltales: tuple[Telltale, ...] = ()
-    recent_dates: dict[str, tuple[float, float]] = {}
+    recent_dates: dict[str, RecentDates] = {}
 
     def __post_init__(self) -> None:
         types = self.types

@@ -2,43 +2,77 @@
 
 from sqlglot import exp
 
-from churnlens.models.ageing import FEWEST_DATES, GRACE_DAYS, RECENT, RecentDates
+from churnlens.models.ageing import (
+    FEWEST_DATES,
+    GRACE_DAYS,
+    MANY_DATES,
+    MOST_SPARE_STRAYS,
+    PAUSE_FACTOR,
+    SLACK_FACTOR,
+    STRAY_FACTOR,
+    RecentDates,
+    Trained,
+    best_clock_first,
+)
 from churnlens.models.sql_columns import days_since_1970
 from churnlens.models.sql_values import Sql, sql, written
 
 DAYS_LATER = Sql(exp.column("days_later", "export"))
 
 
-def ageing_join(trained: RecentDates, source: str, dialect: str) -> str:
+def ageing_join(trained: Trained, source: str, dialect: str) -> str:
     """Follows `source` in a query, and gives it DAYS_LATER. That is null where `predict` would refuse the table."""
+    names = best_clock_first(trained)
+    readings = "\n  UNION ALL ".join(
+        _reading(place, name, trained[name], source, dialect) for place, name in enumerate(names)
+    )
+    moved = f"n >= {FEWEST_DATES} AND later = 1 AND gap > {GRACE_DAYS}"
+    crowded = f"n >= {FEWEST_DATES} AND crowded = 1"
+    gaps = ", ".join(f"MAX(CASE WHEN {moved} AND place = {place} THEN gap END)" for place in range(len(names)))
+    return (
+        f"\nCROSS JOIN (SELECT CASE"
+        f"\n  WHEN NOT {_any(moved)} AND {_any(f'later = 1 OR {crowded} AND gap < -slack')} THEN NULL"
+        f"\n  WHEN MAX(CASE WHEN {moved} THEN gap - slack END) > MIN(CASE WHEN {moved} THEN gap + slack END) THEN NULL"
+        f"\n  WHEN {_any(moved)} AND {_any(crowded)} AND NOT {_any(f'{moved} AND crowded = 1')} THEN NULL"
+        f"\n  ELSE COALESCE({gaps}, 0) END AS days_later"
+        f"\n  FROM ({readings}) AS readings) AS export"
+    )
+
+
+def _any(condition: str) -> str:
+    return f"(COUNT(CASE WHEN {condition} THEN 1 END) > 0)"
+
+
+def _reading(place: int, name: str, trained: RecentDates, source: str, dialect: str) -> str:
+    """One row, of nulls if the column has no dates."""
 
     def literal(value: float) -> str:
-        return written(sql(value).node, dialect)
+        return f"({written(sql(value).node, dialect)})"
 
-    gaps, too_few, late = [], [], []
-    for name, (recent, latest) in trained.items():
-        days, limit = written(days_since_1970(name, dialect).node, dialect), literal(latest + GRACE_DAYS)
-        now = _quantile(f"SELECT {days} AS x FROM {source}", literal(RECENT))
-        gaps.append(
-            f"SELECT x - ({literal(recent)}) AS x FROM ({now}) AS recent WHERE n >= {FEWEST_DATES} AND x > {limit}"
-        )
-        too_few.append(f"COUNT({days}) < {FEWEST_DATES}")
-        late.append(f"MAX({days}) > {limit}")
-    median = _quantile("\n  UNION ALL ".join(gaps), literal(0.5))
-    return (
-        f"\nCROSS JOIN (SELECT CASE WHEN {' AND '.join(too_few)} AND ({' OR '.join(late)}) THEN NULL"
-        f"\n  ELSE COALESCE(FLOOR(MAX(gap.x) + {literal(0.5)}), 0) END AS days_later"
-        f"\n  FROM {source} CROSS JOIN ({median}) AS gap) AS export"
-    )
-
-
-def _quantile(values: str, share: str) -> str:
-    """From a query of `x`, one row: the quantile `x`, interpolated as NumPy's is, and the count `n`."""
+    days = f"SELECT FLOOR({written(days_since_1970(name, dialect).node, dialect)}) AS x FROM {source}"
+    counted = f"SELECT x, COUNT(*) AS dates FROM ({days}) AS listed WHERE x IS NOT NULL GROUP BY x"
     ranked = (
-        f"SELECT x, ROW_NUMBER() OVER (ORDER BY x) - 1 AS place, COUNT(*) OVER () AS n, "
-        f"{share} * (COUNT(*) OVER () - 1) AS wanted FROM (\n  {values}) AS listed WHERE x IS NOT NULL"
+        "SELECT x, dates, SUM(dates) OVER (ORDER BY x) AS reached, SUM(dates) OVER () AS n, "
+        f"LEAD(x) OVER (ORDER BY x) - x AS pause FROM (\n  {counted}) AS counted"
     )
+    later = f"SUM(CASE WHEN x > {literal(trained.latest + GRACE_DAYS)} THEN dates ELSE 0 END)"
+    spare = (
+        f"CASE WHEN MAX(n) < {FEWEST_DATES * MOST_SPARE_STRAYS} THEN MAX(n) / {literal(float(FEWEST_DATES))} "
+        f"ELSE {MOST_SPARE_STRAYS} END"
+    )
+    is_later = f"{later} > {literal(STRAY_FACTOR * trained.strays)} * MAX(n) + {spare}"
+
+    def gap_where(condition: str) -> str:
+        reached = f"100 * reached >= {trained.percentile} * n"
+        return f"MIN(CASE WHEN {reached}{condition} THEN x END) - {literal(trained.landmark)}"
+
+    gap = gap_where("")
+    if trained.pause is not None:
+        longest = f"{literal(trained.pause)} + {literal(PAUSE_FACTOR * trained.width)}"
+        gap = gap_where(f" AND (pause IS NULL OR pause > {longest} / n)")
+        is_later += f"\n  OR MAX(n) >= {MANY_DATES} AND {gap} > {longest} / MAX(n)"
+    slack = f"{literal(trained.least_slack)} + {literal(SLACK_FACTOR * trained.width)} / SQRT(MAX(n))"
     return (
-        "SELECT MIN(x) + (MAX(x) - MIN(x)) * MAX(wanted - FLOOR(wanted)) AS x, MAX(n) AS n "
-        f"FROM (\n  {ranked}) AS ranked WHERE ABS(place - wanted) < 1"
+        f"SELECT {place} AS place, {int(trained.pause is None)} AS crowded, MAX(n) AS n, {slack} AS slack,"
+        f"\n  {gap} AS gap,\n  CASE WHEN {is_later} THEN 1 ELSE 0 END AS later\n  FROM ({ranked}) AS ranked"
     )

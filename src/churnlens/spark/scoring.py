@@ -1,31 +1,27 @@
 """Scores as a Spark DataFrame. Each executor runs the local code on its own batches."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from churnlens.arrays import Floats
 from churnlens.history import Sources, reopen_log
 from churnlens.history.layout import Layout
-from churnlens.models.ageing import FEWEST_DATES, GRACE_DAYS, RECENT, aged_to, unknown_age
+from churnlens.models.ageing import aged, day_counts
 from churnlens.models.intake import is_log, split_options
 from churnlens.models.log_recipe import LogRecipe
 from churnlens.models.model import TrainedModel
 from churnlens.models.scorer import probabilities
-from churnlens.regression.learning import quantiles
 from churnlens.solver.design import Sums
 from churnlens.spark.column_types import conformed, text_columns, with_formats
 from churnlens.spark.passes import SparkFrame, as_polars, header, selected, summed
-from churnlens.spark.summaries import Histogram
 from churnlens.tables import ColumnType, RawTable, ReadOptions, is_spark
 
 PROBABILITY = "probability"
 
-_DAYS = 2000
 _TYPES: dict[str, tuple[Any, str]] = {
     "number": (pl.Float64, "double"),
     "date": (pl.Datetime("us"), "timestamp_ntz"),
@@ -55,7 +51,8 @@ class SparkIntake:
         self.frame, self.raw = frame, header(frame, how)
         self._places = {name: self.raw.columns.index(own) for name, own in self.raw.sources(model.types).items()}
         types = with_formats(frame, self.raw, model.types)
-        types, self.findings = aged_to(_recent_dates(frame, self.raw, model, types), types, model.recent_dates)
+        dates = {name: types[name] for name in model.recent_dates}
+        types, self.findings = aged(_day_counts(frame, self.raw, dates), types, model.recent_dates)
         self.model = replace(model, types=types, recent_dates={})
 
     def with_scores(self) -> SparkFrame:
@@ -67,37 +64,17 @@ class SparkIntake:
         return rows.mapInArrow(partial(_with_scores, self.model, self._places, self.raw.options), schema)
 
 
-def _recent_dates(
-    frame: SparkFrame, raw: RawTable, model: TrainedModel, types: Mapping[str, ColumnType]
-) -> dict[str, float]:
-    """Exact, from bins of a day that are split up for as long as they hold differing times."""
-    edges = {name: round(day) + np.arange(-_DAYS, _DAYS, 1.0) for name, (day, _) in model.recent_dates.items()}
-    found, looks_later = {}, False
-    while edges:
-        dates = {name: types[name] for name in edges}
-        work = partial(_date_histograms, dates, edges, raw.options)
-        histograms = summed(selected(frame, list(raw.sources(dates).values())), work)
-        edges = {}
-        for name, histogram in zip(dates, histograms, strict=False):
-            bins = histogram.filled()
-            looks_later |= (bins.highs > model.recent_dates[name][1] + GRACE_DAYS).any()
-            if bins.weights.sum() >= FEWEST_DATES:
-                recent = quantiles(bins.lows, bins.weights, np.array([RECENT]))
-                found[name] = float(recent[0])
-                if (finer := bins.finer_edges(recent)) is not None:
-                    edges[name] = finer
-    if looks_later and not found:
-        raise unknown_age(model.recent_dates, f"fewer than {FEWEST_DATES} dates")
-    return found
+def _day_counts(frame: SparkFrame, raw: RawTable, dates: Mapping[str, ColumnType]) -> dict[str, Counter[float]]:
+    if not dates:
+        return {}
+    counts = summed(selected(frame, list(raw.sources(dates).values())), partial(_counted, dates, raw.options))
+    return dict(zip(dates, counts or [Counter() for _ in dates], strict=True))
 
 
-def _date_histograms(
-    types: Mapping[str, ColumnType], edges: Mapping[str, Floats], how: ReadOptions, batches: Any
-) -> Iterator[Sums]:
+def _counted(dates: Mapping[str, ColumnType], how: ReadOptions, batches: Any) -> Iterator[Sums]:
     for batch in filter(len, batches):
-        columns = conformed(as_polars(batch, list(types)), types, how).arrays()
-        known = {name: days[~np.isnan(days)] for name, days in columns.items()}
-        yield tuple(Histogram.of(days, np.ones(len(days)), edges[name]) for name, days in known.items())
+        columns = conformed(as_polars(batch, list(dates)), dates, how).arrays()
+        yield tuple(day_counts(columns[name]) for name in dates)
 
 
 def _with_scores(model: TrainedModel, places: Mapping[str, int], how: ReadOptions, batches: Any) -> Iterator[Any]:
