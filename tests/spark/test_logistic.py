@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import churnlens as cl
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError, OptionError
-from churnlens.spark import design
+from churnlens.spark import start
 from churnlens.spark.parcels import Parcels
 from tests.models.invented import FORMULA, customers
 from tests.spark.frames import on_spark
@@ -84,7 +84,7 @@ def test_bad_input_gets_the_local_messages(spark, tmp_path):
         cl.logistic(frame, "churn ~ tenure", penalty="lasso")
     with pytest.raises(ColumnError, match="Did you mean 'tenure'"):
         cl.logistic(frame, "churn ~ tenur")
-    with pytest.raises(FormulaError, match="no finite value in at least"):
+    with pytest.raises(FormulaError, match=r"one part of the table.*no finite value"):
         cl.logistic(frame, "churn ~ log(calls)")
     with pytest.raises(LabelError, match="only one class"):
         cl.logistic(frame.where("churn = 'No'"), "churn ~ tenure")
@@ -97,11 +97,22 @@ def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path
     monkeypatch.setattr(Parcels, "summed", lambda *given: passes.append(summed(*given)) or passes[-1])
     monkeypatch.setattr("churnlens.spark.parcels._CELLS_IN_A_PARCEL", 50_000)
     settings = spark.conf.getAll
-    monkeypatch.setattr(design, "_CELLS_TO_START_FROM", 0)
+    monkeypatch.setattr(start, "_CELLS_TO_START_FROM", 0)
     monkeypatch.setattr("churnlens.spark.parcels._MOST_SUMS_TO_THE_DRIVER", 1)
     table, formula = customers(100_000), "churn ~ tenure + spend + plan"
     remote = cl.logistic(on_spark(spark, table, tmp_path, 2), formula)
-    assert len(passes) <= 6
+    assert len(passes) <= 5
     assert spark.conf.getAll == settings
     assert len(pickle.dumps(passes)) < 200_000
     assert_same_fit(remote, cl.logistic(table, formula))
+
+
+def test_each_model_has_its_own_cache_and_knows_which_combinations_it_lacked(spark, tmp_path):
+    table = customers(600).drop_nulls()
+    known = table.filter((pl.col("plan") != table["plan"][0]) | (pl.col("region") != table["region"][0]))
+    frame, formula = on_spark(spark, known, tmp_path, 1), "churn ~ plan * region"
+    first, second = cl.logistic(frame, formula), cl.logistic(frame, formula)
+    first._regression.design.rows.parcels._frame.unpersist()
+    assert second._regression.design.rows.parcels._frame.storageLevel.useMemory
+    notes = second.score(table).scores["note"]
+    assert notes.count() and notes.equals(cl.logistic(known, formula).score(table).scores["note"])

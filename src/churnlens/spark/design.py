@@ -1,8 +1,8 @@
 """The solver's sweep, summed over a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,13 +10,12 @@ from churnlens.arrays import Floats, take
 from churnlens.regression.sample import Sample
 from churnlens.regression.terms import Encoding
 from churnlens.solver.block import Block
-from churnlens.solver.design import Design, Sums, Sweep, Sweeper, Totals, add_up, row_ranges, spread_rows
+from churnlens.solver.design import Sums, Sweep, Sweeper, Totals, add_up, row_ranges
 from churnlens.solver.layout import Layout
-from churnlens.solver.likelihood import rough_peak
+from churnlens.solver.likelihood import null_point
+from churnlens.solver.linear_algebra import solve
 from churnlens.solver.one_sided import sides
 from churnlens.spark.rows import Rows
-
-_CELLS_TO_START_FROM = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -46,73 +45,60 @@ class SparkDesign(Sweeper):
     # Saves a pass. The last step still lands on the peak, and the errors are off in the ninth digit at most.
     slack = 1e7
 
-    def __init__(self, rows: Rows, packing: Packing, totals: Totals) -> None:
-        """`totals` are those of the weights as given."""
-        self.rows, self.packing, self.layout = rows, packing, packing.layout
-        self._sample: Sweeper | None = None
-        self._sides: Sums = ()
+    def __init__(self, rows: Rows, packing: Packing, totals: Totals, start: Floats) -> None:
+        """`totals` are those of the weights as given. `start` holds coefficients, and is ignored if they do not fit."""
+        self.rows, self.packing, self.layout, self._start = rows, packing, packing.layout, start
         self.totals = totals._replace(
             weight=totals.weight / packing.unit, event_weight=totals.event_weight / packing.unit
         )
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
-        if work is sides and self._sides:
-            return self._sides
+        if work is sides:
+            return self._first_pass[1]
         return self.rows.summed(partial(self.packing.summed, work))
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
         # The pass is what costs, and with the true curvature Newton's method needs fewer of them.
         return super().sweep(point, True)
 
-    def sample(self, rows_per_class: int) -> Sweeper | None:
-        """One executor gathers a sample and fits it. The driver gets only the shape of its likelihood.
+    def sample(self, rows_per_class: int) -> Sweeper:
+        return self._first_pass[0]
 
-        The same pass makes the check for separation, which every fit asks for next.
-        """
-        wanted = max(rows_per_class, _CELLS_TO_START_FROM // (2 * (1 + len(self.layout.widths))))
-        rows, events = self.totals.rows, self.totals.event_rows
-        shares = wanted / (rows - events), wanted / events
-        if self._sample is None:
-            found = self.rows.summed(partial(_thinned, self.packing, shares), _fitted)
-            self._sample, self._sides = found[0], found[1:]
-        return self._sample
-
-
-def _thinned(packing: Packing, shares: tuple[float, float], sample: Sample) -> Sums:
-    factors = np.zeros(len(sample))
-    for rows, share in zip((np.flatnonzero(~sample.events), np.flatnonzero(sample.events)), shares, strict=True):
-        kept = rows[spread_rows(len(rows), int(len(rows) * share) + 1)]
-        factors[kept] = len(rows) / max(len(kept), 1)
-    kept = np.flatnonzero(factors)
-    return (
-        packing.blocks(replace(sample, weights=sample.row_weights * factors).take(kept)),
-        *packing.summed(sides, sample),
-    )
+    @cached_property
+    def _first_pass(self) -> tuple[Sweeper, Sums]:
+        """Newton's first step from the start, and in the same pass the check for separation that every fit asks for."""
+        fits = len(self._start) == self.layout.columns
+        start = self.layout.point(self._start) if fits else null_point(self)
+        both = _WithSides(self)
+        there = both.sweep(start, True)
+        steadied = there.information + np.eye(len(start)) * self.totals.weight / self.totals.rows
+        # Nothing checks that this step goes uphill, and a level that the sample lacked could send it far.
+        step = solve(steadied, there.gradient).clip(-1, 1)
+        return _Quadratic(self.layout, self.totals, start + step, there.information), both.sides
 
 
-def _fitted(total: Sums) -> Sums:
-    blocks, *others = total
-    design = Design(blocks[0].layout, blocks)
-    point = rough_peak(design, design, np.ones(design.layout.columns, bool)).point
-    return _Quadratic(design, point), *others
+class _WithSides(Sweeper):
+    """The same rows, whose `sides` come along with any pass."""
+
+    def __init__(self, design: SparkDesign) -> None:
+        self.layout, self._design = design.layout, design
+        self.sides: Sums = ()
+
+    def summed(self, work: Callable[[Block], Sums]) -> Sums:
+        total = self._design.summed(lambda block: (*sides(block), *work(block)))
+        self.sides = total[:2]
+        return total[2:]
 
 
 class _Quadratic(Sweeper):
-    """A sample's log-likelihood, as it is near its peak."""
+    """Stands in for a sample: a log-likelihood with this peak and this curvature."""
 
-    def __init__(self, design: Design, point: Floats) -> None:
-        self.layout, self.totals, self._point, self._there = (
-            design.layout,
-            design.totals,
-            point,
-            design.sweep(point, True),
-        )
+    def __init__(self, layout: Layout, totals: Totals, peak: Floats, curvature: Floats) -> None:
+        self.layout, self.totals, self.peak, self.curvature = layout, totals, peak, curvature
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
-        raise NotImplementedError("its rows stayed on the executor")
+        raise NotImplementedError("it has no rows")
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
-        value, gradient, matrix = self._there
-        assert matrix is not None
-        away = point - self._point
-        return Sweep(float(value + away @ (gradient - matrix @ away / 2)), gradient - matrix @ away, matrix)
+        gradient = self.curvature @ (self.peak - point)
+        return Sweep(float(gradient @ (point - self.peak) / 2), gradient, self.curvature)

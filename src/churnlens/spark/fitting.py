@@ -20,9 +20,11 @@ from churnlens.solver import Design
 from churnlens.solver.design import Sums
 from churnlens.solver.firth_fit import firth_sweep
 from churnlens.solver.profile import Profile as LikelihoodProfile
-from churnlens.spark.census import Census, learn_encoding, plan_layout, take_census
+from churnlens.spark.census import Census
 from churnlens.spark.design import Packing, SparkDesign
+from churnlens.spark.encoding import exact_splines, learn_encoding, plan_layout, with_absent_combinations
 from churnlens.spark.rows import Rows
+from churnlens.spark.start import census_and_start
 from churnlens.spark.summaries import Sketch
 
 
@@ -36,7 +38,7 @@ class SparkRegression(Regression):
     @property
     def design_as_sampled(self) -> Design:
         own = self.design
-        return cast(Design, SparkDesign(own.rows, replace(own.packing, unit=1.0), self.sample.totals))
+        return cast(Design, SparkDesign(own.rows, replace(own.packing, unit=1.0), self.sample.totals, np.empty(0)))
 
     @cached_property
     def profile(self) -> tuple[LikelihoodProfile, Design]:
@@ -50,7 +52,8 @@ class SparkRegression(Regression):
 
     def trained(self) -> TrainedModel:
         """The model, with the summary of its table that drift is measured against. Its scores take a pass."""
-        census, rows, equation = self.sample, self.design.rows, self.equation
+        census, rows = self.sample, self.design.rows
+        equation = Equation.of(with_absent_combinations(self.encoding, rows), self.coefficients)
 
         def summary(name: str) -> Distribution:
             if name in census.levels:
@@ -72,8 +75,8 @@ def _scores(equation: Equation, sample: Sample) -> Sums:
 
 
 def regress(rows: Rows, options: FitOptions) -> SparkRegression:
-    census = take_census(rows)
-    encoding = learn_encoding(rows, census)
+    census, start = census_and_start(rows)
+    encoding = learn_encoding(rows.reading, census, exact_splines(rows, census))
     unit = census.size / len(census) if census.has_sampling_weights else 1.0
-    design = SparkDesign(rows, Packing(encoding, plan_layout(encoding, census), unit), census.totals)
+    design = SparkDesign(rows, Packing(encoding, plan_layout(encoding, census), unit), census.totals, start)
     return SparkRegression(encoding, census, design, *settled_fit(encoding, design), options=options)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeAlias
+from uuid import uuid4
 
 import polars as pl
 
 from churnlens.solver.design import Sums, add_up
-from churnlens.spark.passes import SparkFrame, as_polars, binary_row, filled_cells, selected, summed, unpickled
+from churnlens.spark.passes import SparkFrame, binary_row, filled_cells, finished, selected, summed
 
 Work: TypeAlias = Callable[[pl.DataFrame], Iterable[Sums]]
 
@@ -29,17 +30,20 @@ class Parcels:
 
     def __init__(self, frame: SparkFrame, names: Sequence[str], categories: Collection[str], first_work: Work) -> None:
         pack = partial(_packed, names, categories, first_work)
-        self._frame = selected(frame, names).mapInArrow(pack, "parcel binary, sums binary").persist()
-        self._rows_in_a_parcel, self._partitions = _CELLS_IN_A_PARCEL // len(names), 0
+        packed = selected(frame, names).mapInArrow(pack, "parcel binary, sums binary")
+        # Equal plans share a cache, so without a mark of its own another model's end would release this one.
+        self._frame = packed.where(f"'{uuid4()}' != ''").persist()
+        self._rows_in_a_parcel = _CELLS_IN_A_PARCEL // len(names)
+        self.rows = self._partitions = 0  # until the cache is filled
         weakref.finalize(self, _release, self._frame).atexit = False
 
-    def first_sums(self, then: Callable[[Sums], Sums]) -> Sums:
-        """Fills the cache, and gives what `then` makes of the sums of `first_work`."""
+    def fill(self, then: Callable[[Sums], Sums]) -> Sums:
+        """The first pass. Gives what `then` makes of the sums of `first_work`, or nothing if there are no rows."""
         # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
         with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: min(self._rows_in_a_parcel, 10_000)}):
-            found = summed(self._frame.select("sums"), unpickled, lambda total: (total[0], *then(total[1:])))
-        self._partitions = found[0] if found else 0
-        return found[1:]
+            found = finished(self._frame.select("sums"), lambda total: (*total[:2], *then(total[2:])))
+        self._partitions, self.rows = found[:2] or (0, 0)
+        return found[2:]
 
     def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None) -> Sums:
         """One pass. The sums of many partitions are added up before they come to the driver."""
@@ -68,14 +72,15 @@ def _release(frame: SparkFrame) -> None:
 
 
 def _packed(names: Sequence[str], categories: Collection[str], work: Work, batches: Iterator[Any]) -> Iterator[Any]:
-    """A row for each parcel, and then one with a 1, to count the partitions by, and the sums of `work`."""
+    """A row for each parcel, and then one of sums: of partitions, of rows and of `work`."""
     total: Sums = ()
+    rows = 0
     for group in _grouped(batches):
         cells = _compact(group, names, categories)
-        total = add_up([total, *work(cells)])
+        total, rows = add_up([total, *work(cells)]), rows + cells.height
         yield binary_row(parcel=_serialised(cells), sums=b"")
-    if total:
-        yield binary_row(parcel=b"", sums=pickle.dumps((1, *total)))
+    if rows:
+        yield binary_row(parcel=b"", sums=pickle.dumps((1, rows, *total)))
 
 
 def _grouped(batches: Iterator[Any]) -> Iterator[Any]:
@@ -97,13 +102,13 @@ def _compact(rows: Any, names: Sequence[str], categories: Collection[str]) -> pl
 
     def column(name: str, cells: Any) -> pl.Series:
         is_text = cells.type in (pa.string(), pa.large_string(), pa.bool_())
-        if is_text or (name in categories and pa.types.is_integer(cells.type)):
-            coded = cells.dictionary_encode()
-            if 0 < 2 * len(coded.dictionary) < len(cells):
-                spellings = pl.Series(name, coded.dictionary).cast(pl.String)
-                return spellings.cast(pl.Enum(spellings)).gather(pl.Series(coded.indices))
+        if not (is_text or (name in categories and pa.types.is_integer(cells.type))):
+            return pl.Series(name, cells)
+        coded = cells.dictionary_encode()
+        if not 0 < len(coded.dictionary) < len(cells) / 2:
             return pl.Series(name, cells).cast(pl.String)
-        return as_polars(pa.table([cells], [name]), [name]).to_series()
+        spellings = pl.Series(name, coded.dictionary).cast(pl.String)
+        return spellings.cast(pl.Enum(spellings.sort())).gather(pl.Series(coded.indices))
 
     return pl.DataFrame(map(column, names, rows.columns))
 

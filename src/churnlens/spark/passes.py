@@ -64,8 +64,15 @@ def summed(
     With `then`, one executor adds the partitions up, and the driver gets only what `then` makes of the total.
     """
     sums = frame.mapInArrow(partial(_total, parts, tuple), "sums binary")
-    if then:
-        sums = sums.repartition(1).mapInArrow(partial(_total, unpickled, then), "sums binary")
+    return finished(sums, then) if then else _on_the_driver(sums)
+
+
+def finished(sums: SparkFrame, then: Callable[[Sums], Sums]) -> Sums:
+    """What `then` makes, on one executor, of the total of a column of pickled sums."""
+    return _on_the_driver(sums.repartition(1).mapInArrow(partial(_total, _unpickled, then), "sums binary"))
+
+
+def _on_the_driver(sums: SparkFrame) -> Sums:
     return add_up(_opened(row[0] for row in sums.collect()))
 
 
@@ -104,7 +111,7 @@ def filled_cells(batches: Iterator[Any]) -> Iterator[Any]:
     return filter(len, (cell.as_buffer() for batch in batches for cell in batch.column(0)))
 
 
-def unpickled(batches: Iterator[Any]) -> Iterator[Sums]:
+def _unpickled(batches: Iterator[Any]) -> Iterator[Sums]:
     return _opened(filled_cells(batches))
 
 

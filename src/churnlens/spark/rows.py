@@ -12,6 +12,7 @@ from churnlens.arrays import Bools
 from churnlens.errors import DataError
 from churnlens.findings import Finding
 from churnlens.regression.formula import Formula
+from churnlens.regression.formula_factors import FactorSpec
 from churnlens.regression.preparing import complete_rows, read_formula, read_weights
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import Sums
@@ -37,33 +38,45 @@ class Parcel:
 class Reading:
     """What an executor needs to read a parcel. `outcome` has a row for each of the target's levels, then a blank."""
 
+    formula: Formula
     types: Mapping[str, ColumnType]
-    predictors: tuple[str, ...]
     outcome: Outcome
     weights: str | None
     options: ReadOptions
+    findings: tuple[Finding, ...]  # those that count no cells
+
+    @property
+    def predictors(self) -> dict[str, ColumnType]:
+        return {name: self.types[name] for name in self.formula.columns}
+
+    @property
+    def factors(self) -> list[FactorSpec]:
+        return list(dict.fromkeys(spec for term in self.formula.terms for spec in term))
+
+    @property
+    def numbers(self) -> list[FactorSpec]:
+        """The factors that use no category."""
+        return [spec for spec in self.factors if all(self.types[name].kind != "category" for name in spec.columns)]
 
     def parcel(self, cells: pl.DataFrame) -> Parcel:
         table, target = conformed(cells, self.types, self.options), self.outcome.column
         codes = table.arrays([target])[target]
         outcome = replace(self.outcome, events=self.outcome.events[codes], known=self.outcome.known[codes])
         complete, blanks = complete_rows(table, outcome)
-        weights, types = read_weights(table, self.weights), {name: self.types[name] for name in self.predictors}
-        sample = Sample(table.arrays(types), types, outcome.events, weights)
+        weights = read_weights(table, self.weights)
+        sample = Sample(table.arrays(self.predictors), self.predictors, outcome.events, weights)
         wanted = complete if weights is None else complete & (weights > 0)
         return Parcel(table, complete, blanks, sample if wanted.all() else sample.take(np.flatnonzero(wanted)))
 
 
 @dataclass(frozen=True)
 class Rows:
-    formula: Formula
     reading: Reading
     parcels: Parcels
-    findings: tuple[Finding, ...]
 
-    def summed(self, work: Callable[[Sample], Sums], then: Callable[[Sums], Sums] | None = None) -> Sums:
+    def summed(self, work: Callable[[Sample], Sums]) -> Sums:
         """One pass."""
-        return self.parcels.summed(partial(_on_sample, self.reading, work), then)
+        return self.parcels.summed(partial(_on_sample, self.reading, work))
 
 
 def _on_sample(reading: Reading, work: Callable[[Sample], Sums], cells: pl.DataFrame) -> Iterator[Sums]:
@@ -79,14 +92,14 @@ def open_rows(frame: SparkFrame, text: str, positive: object, weights: str | Non
     kinds: dict[str, Kind] = dict.fromkeys([target, *formula.categorical], "category")
     used = list(dict.fromkeys([target, *formula.columns, *filter(None, [weights])]))
     parcels = Parcels(frame, used, kinds, partial(spellings, list(kinds)))
-    found = parcels.first_sums(partial(settled, used, partial(for_a_formula, kinds), options))
+    found = parcels.fill(partial(settled, used, partial(for_a_formula, kinds), options))
     if not found:
         raise DataError(f"There are no rows in {NAME}.")
     types = {name: column for name, (column, _) in zip(used, found, strict=True)}
     outcome = read_outcome(pl.Series([*types[target].levels, None], dtype=pl.String), target, positive, churn_job=False)
     findings += [finding for _, said in found for finding in said if "cells" not in finding.details]
     findings += [finding for finding in outcome.findings if "rows" not in finding.details]
-    return Rows(formula, Reading(types, formula.columns, outcome, weights, options), parcels, tuple(findings))
+    return Rows(Reading(formula, types, outcome, weights, options, tuple(findings)), parcels)
 
 
 def _roles(frame: SparkFrame, raw: RawTable, reserved: list[str]) -> Roles:
