@@ -22,9 +22,16 @@ def command_line_spelling() -> Iterator[None]:
         _on_command_line.reset(token)
 
 
-def option(name: str) -> str:
-    """An option as this user would type it: ``--date-format`` in a shell, ``date_format=`` in Python."""
-    return f"--{name.replace('_', '-')}" if _on_command_line.get() else f"{name}="
+def option(name: str, value: object = None) -> str:
+    """An option as this user would type it: ``--date-format`` in a shell, ``date_format=`` in Python.
+
+    >>> option("window"), option("window", "30d"), option("save_rate", 0.2)
+    ('window=', "window='30d'", 'save_rate=0.2')
+    """
+    if not _on_command_line.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 def printable(text: object) -> str:

@@ -67,7 +67,7 @@ def test_types_are_settled_on_the_whole_column():
 def test_a_few_stray_words_are_counted_and_shown():
     table = typed([*map(str, range(50)), "tbd", "tbd", "about 7"])
     assert table.frame["x"].null_count() == 3
-    assert table.findings[-1].details == {"cells": 3, "examples": ["tbd", "about 7"]}
+    assert table.findings[-1].details == {"cells": 3, "kind": "number", "examples": ["tbd", "about 7"]}
 
 
 def test_blank_numbers_case():

@@ -107,12 +107,22 @@ def repeated_ids(raw: RawTable, column: str) -> list[Finding]:
     return [Finding("campaign_repeated_id", f"{message}, or the effect looks surer than it is.", column, "warning")]
 
 
-def joined(event: Outcome, assigned: RawTable, later: RawTable, columns: tuple[str, str]) -> Outcome:
-    """The later file's outcomes, in the rows of the assignment."""
+def all_left(later: RawTable) -> Outcome:
+    """For a list of leavers, which needs no column to say so."""
+    everyone = np.ones(len(later.read(later.columns[:1])[0]), bool)
+    return Outcome("listed as a leaver", "True", "False", everyone, everyone)
+
+
+def joined(
+    event: Outcome, assigned: RawTable, later: RawTable, columns: tuple[str, str], if_absent: bool | None = None
+) -> Outcome:
+    """The later file's outcomes, in the rows of the assignment. `if_absent` is that of a customer whom it omits."""
     if repeats := repeated_ids(assigned, columns[0]):
         raise DataError(repeats[0].message)
     ours = keys_of(assigned.read(columns[:1])[0])
     theirs = respelled(keys_of(later.read(columns[1:])[0]), ours)
+    if (ours == columns[1]).any():
+        raise DataError(f"{later.name} begins with a customer's ID. Add a first line that names the column.")
     answers = pl.DataFrame({"key": theirs, "event": event.events}).filter(event.known).unique()
     rows = ours.to_frame("key").join(answers, on="key", how="left", maintain_order="left")
     if clashes := rows.height - len(ours):
@@ -126,11 +136,19 @@ def joined(event: Outcome, assigned: RawTable, later: RawTable, columns: tuple[s
             f"Name the column that they share with {option('id')}."
         )
     findings = [finding for finding in event.findings if finding.code != "blank_outcomes"]
-    if absent := len(known) - int(np.count_nonzero(known)):
+    if if_absent is not None:
+        events, known = np.where(known, events, if_absent), ours.is_not_null().to_numpy()
+        if (events[known] != if_absent).all():
+            raise DataError(
+                f"{later.name} lists every customer of the campaign, so it is hardly of leavers only. Leave out "
+                f"{option('leavers_only', True)}, and name the column that says who left with {option('target')}."
+            )
+    elif absent := len(known) - int(np.count_nonzero(known)):
         if answers["event"].n_unique() == 1:
             raise DataError(
                 f"{later.name} has only one outcome in {event.column!r}, and none for {count(absent, 'customer')} of "
-                "the campaign. Add their rows, so that it lists both those who left and those who stayed."
+                f"the campaign. If it lists only those who left, give {option('leavers_only', True)}. Otherwise add "
+                "the missing rows, so that it lists both those who left and those who stayed."
             )
         message = (
             f"{later.name} has no outcome for {count(absent, 'customer')} of the campaign, who are left out. "

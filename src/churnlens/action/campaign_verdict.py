@@ -14,8 +14,10 @@ def is_clear(effect: Effect) -> bool:
 
 
 def next_save_rate(effect: Effect) -> float:
-    """The measured save rate as an option takes it: to two digits, and not below 0."""
-    return effect.save_rate if math.isnan(effect.save_rate) else float(f"{max(effect.save_rate, 0.0):.2g}")
+    """The measured save rate as an option takes it: to two digits, and not below 0. Undefined if it may be chance."""
+    if math.isnan(effect.save_rate) or not is_clear(effect):
+        return math.nan
+    return float(f"{max(effect.save_rate, 0.0):.2g}")
 
 
 def headline(effects: list[Effect], event: str) -> str:
@@ -62,10 +64,10 @@ def _save_rate_sentence(effect: Effect, wanted: bool) -> str:
     )
     if effect.saved <= 0:
         return f"The save rate was {rate}, so there is no sign that this offer is worth repeating."
+    if not is_clear(effect):
+        return f"The save rate was {rate}. That may be chance, so it is no figure to plan with."
     kept = f"won about {effect.saved:,.0f} more" if wanted else f"kept about {effect.saved:,.0f} who would have left"
-    advice = "Next time use" if is_clear(effect) else "That may be chance; the best guess for next time is"
-    setting = f"{option('save_rate')} {next_save_rate(effect):g}".replace("= ", "=")
-    return f"Contact {kept}, a save rate of {rate}. {advice} {setting}."
+    return f"Contact {kept}, a save rate of {rate}. Next time use {option('save_rate', next_save_rate(effect))}."
 
 
 def _money_sentence(effect: Effect) -> str:

@@ -23,6 +23,8 @@ DEFAULT_HOLDOUT = 0.1
 CONTACTED, CONTROL = "contacted", "control"
 _OWN_COLUMNS = ("rank", "group", "probability", "value", "expected_gain")
 _TIE_DRAW, _CONTROL_DRAW = 0, 1
+_LARGE_SAVE_RATE = 0.5
+_LARGER_HOLDOUTS = (0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -58,6 +60,12 @@ class ContactList:
     summary: ContactSummary
     sentences: tuple[str, ...]
     findings: tuple[Finding, ...]
+
+    @property
+    def files(self) -> dict[str, pl.DataFrame]:
+        """People read the contacts, so their money is in cents. The assignment's is exact, as it will be added up."""
+        in_cents = pl.selectors.by_name("value", "expected_gain", require_all=False).round(2)
+        return {"contacts.csv": self.contacts.with_columns(in_cents), "assignment.csv": self.assignment}
 
 
 def holdout_share(given: float | str) -> float:
@@ -225,7 +233,7 @@ def _sentences(summary: ContactSummary, goal: Goal) -> Iterator[str]:
         return
     held = f"A control group of {summary.control:,} more, a random {summary.holdout * 100:.3g}% of those chosen,"
     if math.isnan(summary.detectable_effect):
-        yield f"{held} is too small to show even a large effect. Raise {option('holdout')} or pool several campaigns."
+        yield f"{held} is too small to show even a large effect. {_remedy(summary, goal)}"
         return
     yield (
         f"{held} must not be contacted. Groups of this size can detect the offer's effect only if churn falls by "
@@ -233,7 +241,15 @@ def _sentences(summary: ContactSummary, goal: Goal) -> Iterator[str]:
         f"a save rate of {percent(summary.detectable_save_rate, 0)}."
     )
     if goal.payoff and goal.payoff.save_rate and goal.payoff.save_rate < summary.detectable_save_rate:
-        yield (
-            f"The assumed save rate of {percent(goal.payoff.save_rate, 0)} could go unseen: "
-            f"raise {option('holdout')} or pool several campaigns."
-        )
+        yield f"The assumed save rate of {percent(goal.payoff.save_rate, 0)} could go unseen. {_remedy(summary, goal)}"
+
+
+def _remedy(summary: ContactSummary, goal: Goal) -> str:
+    """The least share of these same customers to hold back, to show the assumed save rate or else a large one."""
+    chosen, risk = summary.contacted + summary.control, summary.expected_churners / summary.contacted
+    wanted = risk * ((goal.payoff and goal.payoff.save_rate) or _LARGE_SAVE_RATE)
+    for share in _LARGER_HOLDOUTS:
+        control = round(share * chosen)
+        if share > summary.holdout and smallest_detectable_drop(risk, chosen - control, control) <= wanted:
+            return f"With {option('holdout', share)} it would show."
+    return "No control group from so short a list would be sure to show it."

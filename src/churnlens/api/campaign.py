@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from churnlens.action import campaign_verdict
 from churnlens.action.balance import balance, is_a_result
 from churnlens.action.campaign_files import (
     Groups,
+    all_left,
     id_columns,
     joined,
     read_event,
@@ -20,7 +22,7 @@ from churnlens.action.campaign_files import (
 )
 from churnlens.action.effect import Effect, Trial, by_risk, effect
 from churnlens.api.calls import recorded
-from churnlens.api.earlier_run import results_beside
+from churnlens.api.earlier_run import ASSIGNMENT, drawn_list
 from churnlens.api.evaluation import number_column
 from churnlens.api.outputs import JobResult
 from churnlens.arrays import Columns
@@ -30,7 +32,7 @@ from churnlens.evaluation.goal import number_or_column
 from churnlens.evaluation.payoff import amount
 from churnlens.findings import Finding
 from churnlens.tables import Outcome, RawTable, ReadOptions, Source, find_id, open_table
-from churnlens.wording import count, listing, option
+from churnlens.wording import count, listing, money, option
 
 if TYPE_CHECKING:
     from churnlens.api.model import Model
@@ -43,8 +45,9 @@ class Campaign(JobResult):
     kind = "campaign"
 
     def __init__(
-        self, trial: Trial, groups: Groups, outcome: Outcome, traits: Columns, findings: list[Finding]
+        self, trial: Trial, groups: Groups, outcome: Outcome, traits: Columns, findings: list[Finding], own_draw: bool
     ) -> None:
+        self._own_draw = own_draw
         self._outcome, self._wanted, self._findings = outcome, trial.wanted, findings
         self._control = groups.names[groups.control]
         members = {name: outcome.known & (groups.codes == code) for code, name in enumerate(groups.names)}
@@ -70,11 +73,15 @@ class Campaign(JobResult):
 
     @property
     def findings(self) -> tuple[Finding, ...]:
+        cause = (
+            "They were drawn at random, so that is chance, but it may tilt the effect."
+            if self._own_draw
+            else "Unless the campaign itself changed that, the draw may not have been random, and the effect biased."
+        )
         unbalanced = [
             Finding(
                 "groups_unbalanced",
-                f"{group!r} and {self._control!r} differ in {column!r} by {abs(gap):.2f} standard deviations. "
-                "Unless the campaign itself changed that, the draw was not random and the effect may be biased.",
+                f"{group!r} and {self._control!r} differ in {column!r} by {abs(gap):.2f} standard deviations. {cause}",
                 column,
                 "warning",
             )
@@ -91,8 +98,9 @@ class Campaign(JobResult):
             if self.bands.height > len(effects):
                 sentences.append(campaign_verdict.band_sentence(self.bands.filter(pl.col("group") == each.group)))
         if uneven := self.balance.filter(~pl.col("balanced"))["column"].unique(maintain_order=True).to_list():
+            how = " by chance" if self._own_draw else ""
             sentences.append(
-                f"Take care: the groups differ in {listing(uneven)}, so this may not be the campaign's doing."
+                f"Take care: the groups differ{how} in {listing(uneven)}, so this may not be the campaign's doing."
             )
         elif checked := self.balance["column"].n_unique():
             sentences.append(f"The groups are balanced on the {count(checked, 'column')} checked.")
@@ -118,10 +126,12 @@ class Campaign(JobResult):
 def campaign(
     results: Source,
     *,
+    target: str | None = None,
     outcome: str | None = None,
     group: str = "group",
     control: object = None,
     outcomes: Source | None = None,
+    leavers_only: bool = False,
     model: "Model | str | os.PathLike[str] | None" = None,
     listed_on: "Moment | None" = None,
     observed_until: "Moment | None" = None,
@@ -135,50 +145,66 @@ def campaign(
 ) -> Campaign:
     """Compares each contacted group with the control group.
 
-    `results` has a row for each customer. It may be an assignment.csv, with the `outcome` column in the later table
-    `outcomes`, to which the reading options then apply. Name the event with `churned` if it is leaving, or with
+    `results` has a row for each customer, and `target` (or `outcome`) says what happened. It may be an assignment.csv
+    or its folder, with that column in the later table `outcomes`, to which the reading options then apply. With
+    `leavers_only`, whoever is not in `outcomes` has stayed. Name the event with `churned` if it is leaving, or with
     `positive` if it is what the campaign was after. `score` is the column of risks for the bands.
 
     With the `model` of an order log, `outcomes` is a newer log, and churn is no order within the model's window of
-    `listed_on`. That date is read from the results.json beside the assignment if it is not given.
+    `listed_on`. That date and `offer_cost` are read from the results.json beside the assignment if they are not given.
     """
-    how = ReadOptions(**reading)
+    if None not in (target, outcome) and target != outcome:
+        raise OptionError(f"{option('target')} and {option('outcome')} are the same option. Give one of them.")
+    if leavers_only and (outcomes is None or model is not None):
+        raise OptionError(f"{option('leavers_only', True)} needs a table of those who left as {option('outcomes')}.")
+    outcome, results, how = target or outcome, _assignment_in(results), ReadOptions(**reading)
     raw = open_table(results, how) if outcomes is None else open_table(results)
     groups = read_groups(raw, group, control)
     findings = list(groups.findings)
+    controls = int(np.count_nonzero(groups.codes == groups.control))
+    drawn = drawn_list(results, (len(groups.codes) - controls, controls))
     identifier: str | None
     if model is not None and outcomes is not None and (outcome, churned, positive) == (None, None, None):
         from churnlens.api.log_outcomes import outcomes_from_log
         from churnlens.history import Sources
 
         log = Sources(outcomes, options=how, observed_until=observed_until)
-        (event, identifier), wanted = outcomes_from_log(results, raw, id, log, model, listed_on), False
+        (event, identifier), wanted = outcomes_from_log(drawn, raw, id, log, model, listed_on), False
         findings += repeated_ids(raw, identifier)
-    elif outcome is None or (model, listed_on, observed_until) != (None, None, None):
+    elif (outcome is None and not leavers_only) or (model, listed_on, observed_until) != (None, None, None):
         raise OptionError(
-            f"Either name the column that says what happened with {option('outcome')}, or give a newer order log as "
+            f"Either name the column that says what happened with {option('target')}, or give a newer order log as "
             f"{option('outcomes')} with the list's {option('model')}. The options of the two do not mix."
         )
     else:
         later = raw if outcomes is None else open_table(outcomes, how)
-        event, wanted = read_event(later, outcome, churned, positive)
+        event, wanted = (all_left(later), False) if outcome is None else read_event(later, outcome, churned, positive)
         findings[:0] = later.findings
         if outcomes is None:
             identifier = raw.find(id, "id") if id else find_id(raw, [groups.column, event.column])
             findings += repeated_ids(raw, identifier) if identifier else []
         else:
             identifier, _ = columns = id_columns(raw, later, id, [groups.column, event.column])
-            event = joined(event, raw, later, columns)
+            event = joined(event, raw, later, columns, wanted if leavers_only else None)
     findings += event.findings
 
     trial = _trial(raw, groups, event, wanted, score, value, offer_cost, findings)
+    if offer_cost is None and trial.values is not None and drawn and drawn.offer_cost is not None:
+        trial = replace(trial, offer_cost=drawn.offer_cost)
+        message = f"An offer is taken to cost {money(drawn.offer_cost)}, as planned. {option('offer_cost')} changes it."
+        findings.append(Finding("offer_cost_recalled", message, details={"offer_cost": drawn.offer_cost}))
     traits = _traits(raw, [groups.column, event.column, identifier, "expected_gain"], event, findings)
-    result = Campaign(trial, groups, event, traits, findings)
+    result = Campaign(trial, groups, event, traits, findings, bool(drawn and drawn.intact))
     result.inputs = (results,) if outcomes is None else (results, outcomes)
-    if model is not None and isinstance(results, str | os.PathLike):
-        # The list's results.json holds its date, so no read-out may take its place.
-        result.inputs += (results_beside(Path(results)),)
     return result
+
+
+def _assignment_in(results: Source) -> Source:
+    """The assignment of a run's folder. Any other source stays as it is."""
+    if not isinstance(results, str | os.PathLike):
+        return results
+    file = Path(os.path.expanduser(results), ASSIGNMENT)  # noqa: PTH111  Path's own methods raise on odd names
+    return file if os.path.isfile(file) else results  # noqa: PTH113
 
 
 def _trial(

@@ -26,7 +26,7 @@ from churnlens.evaluation import Goal
 from churnlens.findings import Finding
 from churnlens.history import Log, Plan, Recipe
 from churnlens.models.log_recipe import EXPECTED_SPEND, MARGIN_VALUE, LogRecipe, goal_with_margin, margin_share
-from churnlens.models.model import trained_model
+from churnlens.models.model import compared_with, trained_model
 from churnlens.models.scorer import probabilities
 from churnlens.regression.options import FitOptions
 from churnlens.regression.sample import Sample
@@ -103,6 +103,8 @@ def study_log(
     raw = open_table(today)
     current = raw.conformed(trained.types)
     risks = probabilities(trained.scorer, current.arrays(), today.height)
+    # Next month's customers are like today's, and not like the earlier snapshots with their shorter histories.
+    trained = compared_with(trained, current.arrays(), risks)
     extras = [name for name in (EXPECTED_SPEND, MARGIN_VALUE) if name in today.columns]
     scores = today[:, :1].with_columns(probability=risks).hstack([today[name] for name in extras])
     at_risk = float(risks @ today[EXPECTED_SPEND].to_numpy()) if layout.has_money else None

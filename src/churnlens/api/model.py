@@ -73,6 +73,7 @@ class Model:
         A Spark DataFrame gives a Spark DataFrame: its columns and `probability`.
         """
         trained = self._trained.dated(days_later)
+        new, reading = _unpacked(new, reading)
         if is_one_customer(new) and not reading:
             return to_probability(block_logits(trained.scorer, one_customer(trained, new), 1))
         if is_spark(new):
@@ -86,7 +87,7 @@ class Model:
         self, new: Source | Mapping[str, Any], *, days_later: int | None = None, **reading: Any
     ) -> pl.DataFrame:
         """For each row: `probability`, three reasons, and `typical` plus a share per column, which add up to it."""
-        table = Intake(self._trained.dated(days_later), new, reading).table
+        table = Intake(self._trained.dated(days_later), *_unpacked(new, reading)).table
         found = contributions(self._trained, table.arrays(), table.frame.height)
         summary = pl.DataFrame({"probability": found.probability}).hstack(reasons(found, table.frame))
         summary = summary.with_columns(typical=found.typical)
@@ -95,7 +96,7 @@ class Model:
 
     def drift(self, new: Source, *, days_later: int | None = None, **reading: Any) -> Drift:
         """Each column and the scores, against the training table: `.moved` names those that have shifted."""
-        found = score_all(Intake(self._trained.dated(days_later), new, reading)).drift
+        found = score_all(Intake(self._trained.dated(days_later), *_unpacked(new, reading))).drift
         if found is None:
             raise ModelFileError("This model holds no summary of its training table. Fit it again to measure drift.")
         return found
@@ -123,7 +124,7 @@ class Model:
     ) -> Scoring:
         """What `churnlens score` does. The result has .scores, .contacts, .assignment, .drift and .write(folder).
 
-        For a model of an order log, `new` is a newer log, with events=, context= and customers= as in training.
+        For a model of an order log, `new` is a newer `OrderLog`, or its orders with events=, context= and customers=.
         """
         trained, findings = self._trained.dated(days_later), list[Finding]()
         terms: dict[str, Any] = {"payoff": payoff, "value": value, "offer_cost": offer_cost, "save_rate": save_rate}
@@ -133,6 +134,7 @@ class Model:
                 raise OptionError(f"{option('margin')} needs a model of an order log with amounts.")
             trained = replace(trained, log=replace(trained.log, margin=margin_share(margin)))
         goal = goal_with_margin(terms, trained.log.margin, findings) if trained.log else Goal.of(**terms)
+        new, reading = _unpacked(new, reading)
         intake = Intake(trained, new, reading)
         scoring = Scoring(
             intake, goal, findings, id=id, churned=churned, holdout=holdout, exclude=exclude, seed=seed, format=format
@@ -154,6 +156,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"A {self.kind} model of {self.target!r} = {self.positive!r} on {len(self.columns)} columns"
+
+
+def _unpacked(new: Any, reading: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """An OrderLog as its tables and options. Its class is not imported, as a model of a table never needs it."""
+    if not hasattr(type(new), "_as_arguments"):
+        return new, reading
+    orders, options = new._as_arguments()
+    return orders, options | reading
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
@@ -23,6 +24,7 @@ from churnlens.history.summary import drop_off_with_worth, history_section, trou
 from churnlens.history.survival_curves import survival_by_segment
 from churnlens.history.value import CustomerValue
 from churnlens.history.windows import start_of_tests
+from churnlens.models.intake import SIDE_OPTIONS
 from churnlens.models.log_recipe import margin_share
 from churnlens.tables import ReadOptions, Source, is_spark
 from churnlens.wording import count, listing, option
@@ -73,6 +75,11 @@ class OrderLog:
         self.log = self._open(sources)
         self._inputs = (orders, *(source for _, source in sources.sides().values()))
         self._chosen: tuple[Finding, ...] = ()
+
+    def _as_arguments(self) -> tuple[Source, dict[str, Any]]:
+        """The orders, and the options with which a model reads this same log."""
+        sources = self._sources
+        return sources.orders, asdict(sources.options) | {name: getattr(sources, name) for name in SIDE_OPTIONS}
 
     def __repr__(self) -> str:
         span = self.log.span

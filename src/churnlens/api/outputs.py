@@ -5,11 +5,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from churnlens.api.calls import Call
+from churnlens.api.earlier_run import ASSIGNMENT, refuse_folder_of_a_list, write_after_earlier_run
 from churnlens.findings import Finding, by_severity
 from churnlens.records import plain
 from churnlens.tables import Source, redact, write_outputs
@@ -83,10 +85,13 @@ class JobResult(ABC):
         return plot(self.results(), chart, column)
 
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
-        """Writes the job's files, all or none, and returns their names."""
-        files = {"results.json": self.results_json(), **self._files()}
+        """Writes the job's files, all or none, and returns their names. An earlier, different assignment is kept."""
+        home, files = Path(folder).expanduser(), {"results.json": self.results_json(), **self._files()}
         with meanwhile(self.report) as report:
-            write_outputs(folder, {**files, "report.html": report}, inputs=self.inputs)
+            if ASSIGNMENT in files:
+                return write_after_earlier_run(home, {**files, "report.html": report}, self.inputs)
+            refuse_folder_of_a_list(home)
+            write_outputs(home, {**files, "report.html": report}, inputs=self.inputs)
         return ["report.html", *files]
 
     def __repr__(self) -> str:

@@ -65,6 +65,7 @@ class Scoring(JobResult):
         self.performance = outcomes and performance(model.promise, outcomes, scored.probabilities)
         self._findings = [*findings, *scored.findings, *(outcomes.findings if outcomes else ())]
         self._findings += self._choices(id, churned)
+        self._findings += [Finding("not_ready", doubt, severity="warning") for doubt in model.doubts]
         self._gone = 0
         self._list = None if model.churned is None else self._draw(goal, value, outcomes, holdout, exclude, seed)
 
@@ -124,7 +125,7 @@ class Scoring(JobResult):
         files: dict[str, OutputFile] = {"results.json": self.results_json()}
         files[f"scores.{self._format}"] = self._score_frames()
         if self._list:
-            files |= {"contacts.csv": self.contacts, "assignment.csv": self.assignment}
+            files |= self._list.files
         return write_after_earlier_run(Path(folder).expanduser(), files, self.inputs)
 
     def report(self) -> str:
@@ -178,7 +179,7 @@ class Scoring(JobResult):
         sentences = [f"Marked for an unseen level or a blank: {count(marked, 'row')}."] if marked else []
         sentences += [sentence for part in (self.drift, self.performance) if part for sentence in part.sentences]
         return {
-            "verdict": {"headline": headline, "sentences": [*sentences, *self._list_sentences()]},
+            "verdict": {"headline": headline, "sentences": [*model.doubts, *sentences, *self._list_sentences()]},
             "model": {"kind": model.kind, "columns": list(model.types), "promise": msgspec.to_builtins(model.promise)},
             "target": {"column": model.target, "positive": model.positive, "churned": model.churned},
             "scores": {"rows": rows, "id": self._id, "mean_probability": mean, "marked": marked},

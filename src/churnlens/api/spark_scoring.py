@@ -37,7 +37,7 @@ _ASKING_FOR_A_LIST = (
     "exclude",
 )
 # Findings that count no rows, and so are as true of everyone as of a sample.
-_CHOICES = ("id_chosen", "churn_assumed", "no_contact_list", "no_margin")
+_CHOICES = ("id_chosen", "churn_assumed", "no_contact_list", "no_margin", "not_ready")
 
 
 class _NoListError(OptionError):
@@ -121,7 +121,7 @@ class SparkScoring(JobResult):
         sentences = [*(drift.sentences if drift else ()), *self._remarks, *(listed.sentences if listed else ())]
         local = self._of_sample.results()
         return {
-            "verdict": {"headline": headline, "sentences": sentences},
+            "verdict": {"headline": headline, "sentences": [*model.doubts, *sentences]},
             "model": local["model"],
             "target": local["target"],
             "scores": {"rows": self._rows, "id": self._id, "mean_probability": self._mean},
@@ -132,7 +132,7 @@ class SparkScoring(JobResult):
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
         files: dict[str, OutputFile] = {"results.json": self.results_json()}
         if self._list:
-            files |= zip(_LISTS, (self._list.contacts, self._list.assignment), strict=True)
+            files |= self._list.files
         # Spark keeps no order of rows, so without an ID only all of its columns can say whose a score is.
         columns = self._intake.raw.columns
         kept = [self._id] if self._id else columns

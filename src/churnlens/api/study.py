@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from churnlens.action import ContactList, holdout_share
@@ -103,7 +104,8 @@ class Study(JobResult):
 
     @cached_property
     def model(self) -> Model:
-        return Model(self._trained, by_severity([*self._subject.findings, *self._found.findings]))
+        trained = msgspec.structs.replace(self._trained, objection=self._verdict.objection)
+        return Model(trained, by_severity([*self._subject.findings, *self._found.findings]))
 
     @cached_property
     def _regression(self) -> Regression:
@@ -197,10 +199,9 @@ class Study(JobResult):
 
     def _files(self) -> Mapping[str, OutputFile]:
         return {
-            "model.json": model_json(self._trained, self.model.findings),
+            "model.json": model_json(self.model._trained, self.model.findings),
             "scores.csv": self.scores,
-            "contacts.csv": self._list.contacts,
-            "assignment.csv": self._list.assignment,
+            **self._list.files,
         }
 
     def write(self, folder: str | os.PathLike[str]) -> list[str]:

@@ -10,11 +10,14 @@ from churnlens.cli.output import expect_report, finish
 
 @groups.taking(groups.reading)
 def campaign(
-    results: Annotated[str, Argument(metavar="TABLE", help="A row for each customer, such as assignment.csv.")],
-    outcome: Annotated[str | None, Option(metavar="COL", help="The column that says what happened.")] = None,
+    results: Annotated[str, Argument(metavar="TABLE", help="A row for each customer, or a run's folder.")],
+    target: Annotated[
+        str | None, Option("--target", "--outcome", metavar="COL", help="The column that says what happened.")
+    ] = None,
     group: Annotated[str, Option(metavar="COL", help="The column that says who was contacted.")] = "group",
     control: Annotated[str | None, Option(metavar="VALUE", help="The group that was not contacted.")] = None,
     outcomes: Annotated[str | None, Option(metavar="TABLE", help="A later table that holds the outcome.")] = None,
+    leavers_only: Annotated[bool, Option("--leavers-only", help="Whoever is not in --outcomes has stayed.")] = False,
     model: Annotated[
         str | None, Option("--model", metavar="MODEL", help="The list's model, if --outcomes is a newer order log.")
     ] = None,
@@ -38,10 +41,11 @@ def campaign(
 
     result = read_out(
         results,
-        outcome=outcome,
+        target=target,
         group=group,
         control=control,
         outcomes=outcomes,
+        leavers_only=leavers_only,
         model=model,
         listed_on=listed_on,
         observed_until=observed_until,

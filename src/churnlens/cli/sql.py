@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from churnlens.cli.output import say
 from churnlens.cli.score import DaysLater, ModelFile
 
 
@@ -21,6 +22,11 @@ def sql(
 ) -> None:
     """Print a SELECT that scores a database's table with a linear or flexible model."""
     from churnlens.api.model import load
+    from churnlens.models.sql import cautions
 
+    loaded = load(model)
+    query = loaded.to_sql(table, dialect, column=column, days_later=days_later)
+    for caution in cautions(loaded._trained.dated(days_later)):
+        say(f"warning: {caution}", err=True, indent="  ")
     # As bytes, so that names and levels reach a file unchanged whatever the console's encoding.
-    typer.echo(f"{load(model).to_sql(table, dialect, column=column, days_later=days_later)};".encode())
+    typer.echo(f"{query};".encode())

@@ -108,7 +108,8 @@ class Log(ABC):
         """The date of the scores, and the active customers who get none because they have left."""
         end, today = self.span.end, as_moment(self.span.end)
         message = f"Customers are scored as of {today:%Y-%m-%d}, when the log ends."
-        findings = [Finding("scored_as_of", message, details={"time": today.isoformat()})]
+        details = {"time": today.isoformat(), "window_days": who.window_days}
+        findings = [Finding("scored_as_of", message, details=details)]
 
         def leavers(ledger: Ledger) -> Frame:
             active = last_purchases(ledger.purchases, nw.lit(end, nw.Int64), who)

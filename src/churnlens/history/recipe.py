@@ -53,6 +53,34 @@ STATISTICS = {
 }
 STATISTICS["context"] = STATISTICS["orders"]
 MONEY = ("spend", "mean_order_value", "spend_recent", "refunded")
+# These count from the log's start, or from a fixed day, so they rise as it grows longer.
+_GROWING = (
+    "orders",
+    "purchase_days",
+    "purchase_months",
+    "tenure_days",
+    "spend",
+    "refunded",
+    "count",
+    "mean_gap_days",
+    "days_since",
+    "days_since_sign_up",
+)
+_OF_GAPS = ("last_gap_days", "mean_gap_days", "overdue")
+# One customer's value in words. {s} makes a plural.
+_PHRASES = {
+    "recency_days": "last order {value} day{s} ago",
+    "orders": "{value} order{s} so far",
+    "purchase_days": "ordered on {value} day{s}",
+    "purchase_months": "ordered in {value} month{s}",
+    "tenure_days": "first order {value} day{s} ago",
+    "last_gap_days": "{value} day{s} between the last two orders",
+    "mean_gap_days": "usually {value} day{s} between orders",
+    "overdue": "silent for {value} times the usual gap",
+    "orders_recent": "{value} order{s} in the last window",
+    "orders_latest": "{value} order{s} in the last third of a window",
+    "orders_decayed": "{value} recent order{s} (older ones count less)",
+}
 _UNSKEWED = ("orders_trend", "last", "mean", "share", "latest", "value")
 
 
@@ -77,6 +105,19 @@ class Feature:
     def skewed(self) -> bool:
         """Counts, days and money, which a linear model should take as sign(x) log(1 + |x|)."""
         return self.statistic not in _UNSKEWED
+
+    @property
+    def grows(self) -> bool:
+        return self.statistic in _GROWING
+
+    @property
+    def needs_two_orders(self) -> bool:
+        return self.statistic in _OF_GAPS
+
+    @property
+    def phrase(self) -> str | None:
+        """For those that read badly as "<meaning> is <value>"."""
+        return _PHRASES.get(self.statistic)
 
 
 @dataclass(frozen=True, slots=True)

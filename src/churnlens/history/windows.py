@@ -53,7 +53,7 @@ def start_of_tests(span: Span) -> int:
 
 def plan_cutoffs(span: Span, window_days: int) -> Plan:
     if window_days > (longest := longest_window(span)):
-        remedy = f"The longest that fits is {option('window')}{'' if option('window')[-1] == '=' else ' '}{longest}d."
+        remedy = f"The longest that fits is {option('window', f'{longest}d')}."
         raise DataError(
             f"The log covers {count(span.days, 'day')}, too few for a window of {count(window_days, 'day')}: training "
             f"and testing need three windows. {remedy if longest else 'Use a longer log.'}"

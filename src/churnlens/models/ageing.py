@@ -28,7 +28,7 @@ STRAY_FACTOR, MOST_SPARE_STRAYS = 7, 3
 PAUSE_FACTOR, SLACK_FACTOR = 50, 5
 
 _WIDEST_CROWD = 60
-_SHORTEST_PAUSE = 14
+_SHORTEST_PAUSE = 14.0
 
 Types: TypeAlias = dict[str, ColumnType]
 
@@ -139,8 +139,9 @@ def aged(now: Mapping[str, Counter[float]], types: Types, trained: Trained) -> t
         raise unknown_age(trained, doubt)
     if not moved:
         message = (
-            f"The dates in {listing(trained)} are not clearly later than training's, so this table is taken to be of the "
-            f"same export. If it is part of a later one, such as only the idle customers, give {option('days_later')}."
+            f"The dates in {listing(trained)} are not clearly later than training's, so this table is taken to be of "
+            "the same export. If it is part of a later one, such as only the idle customers, give "
+            f"{option('days_later')}."
         )
         return types, [Finding("dates_not_aged", message, next(iter(trained)), "warning")]
     clock = next(iter(moved))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ _NOTICEABLE_BLANKS = 0.05
 _FALSE_ALARMS = 0.01  # for a whole file, so each column gets its part of this
 _LEVEL_WITH_OWN_BIN, _POOLED_BIN = 0.02, 0.05
 _ROWS_FOR_CONFIDENCE = 100
+_MOST_GROWTH = 3  # times the mean; more is a change of units, or a model that is too old
 _SCHEMA: dict[str, Any] = {
     "column": pl.String,
     "moved": pl.Boolean,
@@ -46,16 +47,21 @@ class Shift(Record):
     missing_now: float
     new_levels: tuple[str, ...]
     change: str | None  # in words, if it moved
+    label: str = field(repr=False)  # the column in a sentence
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Drift(Record):
-    """`columns` has the largest shifts first. `rows` is how many were compared: a large file is sampled."""
+    """`columns` has the largest shifts first. `rows` is how many were compared: a large file is sampled.
+
+    `grown` has those features of an order log that have only risen with its length, and so do not count as moved.
+    """
 
     rows: int
     moved: tuple[str, ...]
     scores: Shift
     columns: tuple[Shift, ...]
+    grown: tuple[str, ...] = ()
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each column."""
@@ -67,7 +73,7 @@ class Drift(Record):
         found = [
             Finding(
                 "column_drift",
-                f"Column {shift.column!r} has moved since training: {shift.change} (PSI {shift.psi:.2f}). {advice}",
+                f"Column {shift.label} has moved since training: {shift.change} (PSI {shift.psi:.2f}). {advice}",
                 shift.column,
                 "warning",
                 {"psi": shift.psi},
@@ -78,6 +84,9 @@ class Drift(Record):
         if self.scores.moved:
             message = f"The scores have moved since training: {self.scores.change} (PSI {self.scores.psi:.2f})."
             found.append(Finding("score_drift", message, None, "warning", {"psi": self.scores.psi}))
+        if grown := [shift.label for shift in self.columns if shift.column in self.grown]:
+            message = f"Higher than in training, as is natural in a longer log: {', '.join(grown)}."
+            found.append(Finding("features_grown", message, details={"columns": list(self.grown)}))
         return tuple(found)
 
     @property
@@ -86,8 +95,8 @@ class Drift(Record):
         if not moved and not self.scores.moved:
             doubt = f", though {count(self.rows, 'row')} can show only a large change"
             return [f"No column has drifted since training{doubt if self.rows < _ROWS_FOR_CONFIDENCE else ''}."]
-        named = [f"{shift.column!r} ({shift.change})" for shift in moved[:3]]
-        named += [f"and {listing(self.moved[3:])}"] if moved[3:] else []
+        named = [f"{shift.label} ({shift.change})" for shift in moved[:3]]
+        named += [f"and {count(len(moved[3:]), 'more column')}"] if moved[3:] else []
         scores = f"have moved: {self.scores.change}" if self.scores.moved else "as a whole have moved little"
         return [
             f"Drift since training: {'; '.join(named)}." if moved else "No single column has drifted since training.",
@@ -107,6 +116,7 @@ def drift(
     rows = _comparable_rows(profile, columns, len(scores))
     columns, scores = take(columns, rows), scores[rows]
     sizes, chance = (profile.rows, len(rows)), _FALSE_ALARMS / (len(model.types) + 1)
+    growing, grown = {name for name, feature in model.features.items() if feature.grows}, []
 
     def shift(name: str, before: Distribution, values: Floats, column: ColumnType | None) -> Shift:
         now = distribution(values, before.edges, len(column.levels) if column else 0)
@@ -117,14 +127,20 @@ def drift(
         moved = (psi - noise >= NOTICEABLE_PSI and p_value < chance) or (
             blank_gap >= _NOTICEABLE_BLANKS and blank_p_value < chance
         )
+        more_blanks = now.shares[BLANK] - before.shares[BLANK] >= _NOTICEABLE_BLANKS
+        if moved and name in growing and before.mean < now.mean <= _MOST_GROWTH * before.mean and not more_blanks:
+            moved = False
+            grown.append(name)
         unseen = tuple(new_levels.get(name, ())) if column else ()
         change = _change(before, now, column, unseen) if moved else None
-        return Shift(name, moved, psi, noise, before.shares[BLANK], now.shares[BLANK], unseen, change)
+        return Shift(
+            name, moved, psi, noise, before.shares[BLANK], now.shares[BLANK], unseen, change, model.label(name)
+        )
 
     shifts = [shift(name, profile.columns[name], columns[name], column) for name, column in model.types.items()]
     shifts.sort(key=lambda each: (not each.moved, each.noise - each.psi))
     moved = tuple(each.column for each in shifts if each.moved)
-    return Drift(len(rows), moved, shift("probability", profile.scores, scores, None), tuple(shifts))
+    return Drift(len(rows), moved, shift("probability", profile.scores, scores, None), tuple(shifts), tuple(grown))
 
 
 def _comparable_rows(profile: Profile, columns: Columns, rows: int) -> Ints:

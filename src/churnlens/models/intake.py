@@ -1,6 +1,6 @@
 """From whatever is given to be scored to tables of a model's columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,12 @@ import polars as pl
 
 from churnlens.arrays import Columns
 from churnlens.errors import OptionError
-from churnlens.findings import Finding
 from churnlens.models.ageing import aged, day_counts, unknown_age
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
 from churnlens.tables import RawTable, ReadOptions, Source, Table, conform_record, open_table
 from churnlens.tables.raw import reading
-from churnlens.wording import count, option
+from churnlens.wording import option
 
 SIDE_OPTIONS = ("events", "context", "customers", "observed_until")
 CELLS_IN_A_BATCH = 4_000_000
@@ -108,17 +107,3 @@ class Intake:
             return
         for start in range(0, self.rows, _ROWS_OF_ONE_COLUMN):
             yield replace(self.raw, cells=self.raw.cells.slice(start, _ROWS_OF_ONE_COLUMN)).read([column])[0]
-
-
-def merged_findings(batches: Iterable[Sequence[Finding]]) -> list[Finding]:
-    """The findings of a table's pieces as those of the whole, with their counts of cells added up."""
-    merged: dict[tuple[str, str | None], Finding] = {}
-    for finding in (finding for batch in batches for finding in batch):
-        earlier = merged.setdefault((finding.code, finding.column), finding)
-        if earlier is not finding and "cells" in finding.details:
-            cells = earlier.details["cells"] + finding.details["cells"]
-            noun = "blank cell" if finding.code == "blank_numbers" else "cell"
-            message = earlier.message.replace(count(earlier.details["cells"], noun), count(cells, noun), 1)
-            details = {**earlier.details, "cells": cells}
-            merged[finding.code, finding.column] = replace(earlier, message=message, details=details)
-    return list(merged.values())

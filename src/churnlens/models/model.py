@@ -1,12 +1,13 @@
 """A trained model: all that its file holds."""
 
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from churnlens.arrays import UNSEEN, Columns, take
+from churnlens.arrays import UNSEEN, Columns, Floats, take
 from churnlens.errors import LabelError, OptionError
 from churnlens.findings import Finding
 from churnlens.models.ageing import RecentDates, moved_back, recent_dates
@@ -20,6 +21,9 @@ from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
 from churnlens.tables import ColumnType, Outcome, read_outcome
 from churnlens.wording import option
+
+if TYPE_CHECKING:
+    from churnlens.history.recipe import Feature
 
 THE_REST = "the rest"  # the negative class of an outcome with more than two values
 
@@ -53,6 +57,7 @@ class TrainedModel(Struct, frozen=True):
     log: LogRecipe | None = None
     telltales: tuple[Telltale, ...] = ()
     recent_dates: dict[str, RecentDates] = {}
+    objection: str | None = None  # why its study found it not ready, as a clause
 
     def __post_init__(self) -> None:
         types = self.types
@@ -85,6 +90,20 @@ class TrainedModel(Struct, frozen=True):
         """One customer, with each number's median and each category's average mix."""
         return {name: np.array([self.medians.get(name, UNSEEN)]) for name in self.types}
 
+    @property
+    def doubts(self) -> list[str]:
+        """The verdict of its study, if that was against it."""
+        return [f"Not ready: when it was fitted, {self.objection}."] if self.objection else []
+
+    @property
+    def features(self) -> dict[str, "Feature"]:
+        """Of an order log, by name."""
+        return {feature.name: feature for feature in self.log.recipe.features} if self.log else {}
+
+    def label(self, column: str) -> str:
+        """A column in a sentence. A log's features have terse names, so they go by their meaning."""
+        return repr(feature.meaning if (feature := self.features.get(column)) else column)
+
     def dated(self, days_later: int | None) -> "TrainedModel":
         """For data exported so many days after the training table. None leaves the data to show that."""
         if days_later is None:
@@ -116,6 +135,12 @@ def trained_model(
     profile = profile_of(some, types, probabilities(scorer, some, len(rows)), weights, incomplete)
     model = described_model(kind, scorer, types, profile, outcome, id, promise, churn_job)
     return replace(model, recent_dates=recent_dates(some, types)) if churn_job else model
+
+
+def compared_with(model: TrainedModel, columns: Columns, scores: Floats) -> TrainedModel:
+    """The model, set to measure drift from these customers rather than from its training rows."""
+    rows = spread_rows(len(scores), _ROWS_TO_DESCRIBE)
+    return replace(model, profile=profile_of(take(columns, rows), model.types, scores[rows], None, 0.0))
 
 
 def described_model(

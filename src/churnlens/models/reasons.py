@@ -1,9 +1,11 @@
 """Why a customer's score differs from a typical customer's: exact shares by column. Associations, not causes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,9 @@ from churnlens.arrays import Columns, Floats
 from churnlens.models.model import TrainedModel
 from churnlens.models.scorer import block_logits, to_probability
 from churnlens.regression.equation import Effect, Equation
+
+if TYPE_CHECKING:
+    from churnlens.history.recipe import Feature
 
 REASON_COLUMNS = ("reason_1", "reason_2", "reason_3")
 
@@ -27,7 +32,7 @@ class Contributions:
     typical: float
     shares: Floats  # (rows, columns), in probability
     probability: Floats
-    meanings: Mapping[str, str] = field(default_factory=dict)  # of a log's features, whose names are terse
+    features: Mapping[str, "Feature"] = field(default_factory=dict)  # a log's, whose names are terse
 
 
 def contributions(model: TrainedModel, columns: Columns, rows: int) -> Contributions:
@@ -48,8 +53,7 @@ def contributions(model: TrainedModel, columns: Columns, rows: int) -> Contribut
     start, probability = float(to_probability(np.array(base))), to_probability(base + distance)
     tangent = np.full(rows, start * (1 - start))
     slope = np.divide(probability - start, distance, out=tangent, where=np.abs(distance) > 1e-7)
-    meanings = {feature.name: feature.meaning for feature in model.log.recipe.features} if model.log else {}
-    return Contributions(scorer.columns, start, shares * slope[:, None], probability, meanings)
+    return Contributions(scorer.columns, start, shares * slope[:, None], probability, model.features)
 
 
 def _equation_shares(equation: Equation, columns: Columns, rows: int, typical: Columns) -> tuple[float, Floats]:
@@ -100,24 +104,37 @@ def reasons(found: Contributions, frame: pl.DataFrame, *, raising: bool = False)
     slots, used = np.zeros(chosen.shape, np.intp), 1
     for place in np.flatnonzero(np.bincount(chosen.ravel() + 1)[1:]):
         name, (ranks, at) = found.columns[place], np.nonzero(chosen == place)
-        label = found.meanings.get(name, name)
-        texts.append(_sentences(label, frame.get_column(name).gather(at), 100 * found.shares[at, place]))
+        values = frame.get_column(name).gather(at)
+        texts.append(_sentences(_fact(values, found.features.get(name)), values, 100 * found.shares[at, place]))
         slots[ranks, at] = used + np.arange(len(at))
         used += len(at)
     every = pl.concat(texts, rechunk=True)
     return pl.DataFrame({name: every.gather(slot) for name, slot in zip(REASON_COLUMNS, slots, strict=True)})
 
 
-def _sentences(name: str, values: pl.Series, points: Floats) -> pl.Series:
+def _fact(values: pl.Series, feature: "Feature | None") -> pl.Expr:
+    """The column "value" in words: "plan is Monthly", or "last order 12 days ago"."""
     value = pl.col("value")
+    if feature and feature.phrase:
+        value = value.cast(pl.Float64)
+        value = pl.when(value >= 10).then(value.round()).otherwise(value.round(1))
+        plural = pl.when(value == 1).then(pl.lit("")).otherwise(pl.lit("s"))
+        fields = {"{value}": value.cast(pl.String).str.strip_suffix(".0"), "{s}": plural}
+        parts = [fields.get(part, pl.lit(part)) for part in re.split(r"(\{\w+\})", feature.phrase)]
+        return pl.concat_str(parts).fill_null("no second order yet")  # only the gaps between orders can be blank
     if values.dtype.is_float():
         value = pl.when(value.abs() >= 1).then(value.round(2)).otherwise(value.round_sig_figs(3))
         value = value.cast(pl.String).str.strip_suffix(".0")
     elif isinstance(values.dtype, pl.Datetime):
         value = value.dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
+    name = feature.meaning if feature else values.name
+    return pl.concat_str(pl.lit(f"{name} is "), value.cast(pl.String).fill_null("blank"))
+
+
+def _sentences(fact: pl.Expr, values: pl.Series, points: Floats) -> pl.Series:
     # Whole points, or tenths below one. There are few distinct amounts, and each is worded once.
     sizes = np.where(np.abs(points) >= 0.95, np.round(np.abs(points)), np.maximum(np.round(np.abs(points), 1), 0.1))
     amounts, places = np.unique(np.copysign(sizes, points), return_inverse=True)
     endings = pl.Series([f": {amount:+g} point{'' if abs(amount) == 1 else 's'}" for amount in amounts.tolist()])
-    sentence = pl.concat_str(pl.lit(f"{name} is "), value.cast(pl.String).fill_null("blank"), "ending")
+    sentence = pl.concat_str(fact, "ending")
     return pl.DataFrame({"value": values, "ending": endings.gather(places)}).select(sentence).to_series()

@@ -11,7 +11,7 @@ from churnlens.arrays import BLANK, Bools, Columns, Floats, Ints
 from churnlens.errors import DataError
 from churnlens.findings import Finding
 from churnlens.models.drift import Drift, drift
-from churnlens.models.intake import CELLS_IN_A_BATCH, Intake, merged_findings
+from churnlens.models.intake import CELLS_IN_A_BATCH, Intake
 from churnlens.models.model import TrainedModel
 from churnlens.models.scorer import probabilities
 from churnlens.regression.equation import Equation
@@ -19,6 +19,7 @@ from churnlens.regression.expressions import Apply, compute
 from churnlens.regression.factors import Levels
 from churnlens.solver.design import spread_rows
 from churnlens.tables import Table
+from churnlens.tables.odd_cells import merged_findings
 from churnlens.wording import count, listing
 
 _ROWS_FOR_DRIFT = 100_000
@@ -58,6 +59,9 @@ class _Guesses:
 
     def __init__(self, model: TrainedModel) -> None:
         factors = model.scorer.factors
+        self._label = model.label
+        # A customer with one order has no gap between orders, which the model has learnt like any other value.
+        self._blank_by_design = {name for name, feature in model.features.items() if feature.needs_two_orders}
         self._rows: Counter[tuple[str, str]] = Counter()
         self._levels: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._categories = {factor.column: factor for factor in factors if isinstance(factor, Levels)}
@@ -104,7 +108,7 @@ class _Guesses:
                 marks.append(("unseen", name, unseen.take(columns[name])))
         marks += [("unseen combination of", term.label, term.is_absent(columns)) for term in self._crossed]
         for values in table.frame:
-            if values.has_nulls():
+            if values.has_nulls() and values.name not in self._blank_by_design:
                 marks.append(("blank", values.name, values.is_null().to_numpy()))
         for expression, number in self._computed.items():
             if (failed := np.isnan(compute(expression, columns))).any():
@@ -119,8 +123,8 @@ class _Guesses:
             some = count(rows, "row")
             if kind == "unseen":
                 message = (
-                    f"Column {name!r} has levels that the model has not seen, {listing(new_levels[name])}, in {some}, "
-                    f"scored as the average of the known levels. {marked} Fit again to learn them."
+                    f"Column {self._label(name)} has levels that the model has not seen, {listing(new_levels[name])}, "
+                    f"in {some}, scored as the average of the known levels. {marked} Fit again to learn them."
                 )
                 yield Finding("unseen_levels", message, name, "warning", {"rows": rows, "levels": new_levels[name]})
             elif kind == "unseen combination of":
@@ -131,8 +135,8 @@ class _Guesses:
                 yield Finding("unseen_combinations", message, name, "warning", {"rows": rows})
             elif kind == "blank":
                 message = (
-                    f"Column {name!r} is blank in {some}, scored as training's blanks were or, if it had too few, as "
-                    f"the typical customer. {marked}"
+                    f"Column {self._label(name)} is blank in {some}, scored as training's blanks were or, if it had "
+                    f"too few, as the typical customer. {marked}"
                 )
                 yield Finding("blanks_scored", message, name, details={"rows": rows})
             else:

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -33,6 +33,7 @@ from churnlens.wording import listing, option
 
 DIALECTS = ("postgres", "duckdb", "sqlite", "bigquery", "databricks", "mysql", "snowflake", "spark")
 _PROBABILITY = "probability"
+_NOT_THE_LOG = "/* Reads a row of features for each customer, as from OrderLog.snapshots, and not the order log. */\n"
 
 
 def to_sql(model: TrainedModel, table: str, dialect: str, column: str | None) -> str:
@@ -58,7 +59,24 @@ def to_sql(model: TrainedModel, table: str, dialect: str, column: str | None) ->
         # No other dialect can leave out a column that may not be there.
         everything += f" NOT ILIKE '{_PROBABILITY}'"
     scores = written(exp.alias_(probability.node, name, quoted=name != _PROBABILITY), dialect)
-    return f"SELECT {everything}, {scores} FROM {source}"
+    return f"{_NOT_THE_LOG if model.log else ''}SELECT {everything}, {scores} FROM {source}"
+
+
+def cautions(model: TrainedModel) -> Iterator[str]:
+    """What whoever runs the query must know."""
+    yield from model.doubts
+    if model.log:
+        window = f"{model.log.recipe.population.window_days}d"
+        yield (
+            f"The query does not read the order log. Its table needs a row for each active customer, with the "
+            f"features {listing(model.types, len(model.types))}. In Python, cl.OrderLog(...) makes them: "
+            f"log.snapshots(log.plan({window!r}).today, window={window!r}). `churnlens score` takes the log itself."
+        )
+    if model.recent_dates:
+        yield (
+            f"The query tells the table's age from {listing(model.recent_dates)}, and its scores are null where that "
+            f"is unclear. For a part of an export, give {option('days_later')}."
+        )
 
 
 def _free_name(model: TrainedModel, wanted: str | None) -> str:

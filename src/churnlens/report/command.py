@@ -11,7 +11,7 @@ from churnlens.report.formats import Section
 from churnlens.wording import printable
 
 LIMITS = ("capacity", "budget")
-_SWITCHES = ("--youden", "--json")
+_SWITCHES = ("--youden", "--json", "--leavers-only")
 
 
 @dataclass(frozen=True)

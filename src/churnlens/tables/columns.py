@@ -20,10 +20,11 @@ from churnlens.tables.categories import (
 )
 from churnlens.tables.dates import compact_dates, count_dates, counted_dates, plain_times, read_dates
 from churnlens.tables.numbers import DecimalHints, count_numbers, read_numbers
+from churnlens.tables.odd_cells import odd_cells
 from churnlens.tables.schema import MICROSECONDS_A_DAY, ColumnType, Kind, TypedColumn
 from churnlens.tables.spelling import MISSING, TRUTH, fold, words
 from churnlens.tables.texts import read_text
-from churnlens.wording import count, listing, option
+from churnlens.wording import listing, option
 
 _DIGIT = re.compile(r"\d")
 # Cheap tests that every number or date passes, so that most categories skip the costly ones.
@@ -188,11 +189,7 @@ def _with_strays(column: TypedColumn, strays: pl.Series) -> TypedColumn:
         raise ColumnError(
             f"Column {name!r} should hold {kind}s, but holds {listing(shown)}. Correct it or use another."
         )
-    message = (
-        f"Column {name!r} holds {kind}s, except in {count(len(strays), 'cell')}, read as blank: {listing(shown)}. "
-        f"Correct the file, or make the column a category with {option('categorical')}."
-    )
-    finding = Finding("stray_values", message, name, "warning", {"cells": len(strays), "examples": shown})
+    finding = odd_cells("stray_values", name, len(strays), kind=kind, examples=shown)
     return replace(column, findings=(*column.findings, finding))
 
 
@@ -201,13 +198,11 @@ def _finite(values: pl.Series) -> TypedColumn:
     if values.dtype.is_float() and not math.isfinite(values.sum()):
         cells = values.to_numpy()
         if infinite := int(np.count_nonzero(np.isinf(cells))):
-            message = f"Column {values.name!r} is infinite in {count(infinite, 'cell')}, read as blank."
-            findings.append(Finding("infinite_values", message, values.name, "warning", {"cells": infinite}))
+            findings.append(odd_cells("infinite_values", values.name, infinite))
             cells = np.where(np.isinf(cells), np.nan, cells)
         values = pl.Series(values.name, cells, nan_to_null=True)
     if blanks := values.null_count():
-        message = f"Column {values.name!r} holds numbers, with {count(blanks, 'blank cell')}."
-        findings.append(Finding("blank_numbers", message, values.name, details={"cells": blanks}))
+        findings.append(odd_cells("blank_numbers", values.name, blanks))
     return TypedColumn(values, ColumnType("number"), tuple(findings))
 
 
