@@ -70,7 +70,7 @@ def test_a_value_that_looks_like_an_option_is_kept():
 
 def test_every_option_without_a_value_is_known_as_one():
     commands = typer.main.get_command(app).commands
-    options = [option for name in ("fit", "orders", "evaluate") for option in commands[name].params]
+    options = [option for name in ("fit", "orders", "evaluate", "campaign") for option in commands[name].params]
     switches = {name for option in options if getattr(option, "is_flag", False) for name in option.opts}
     assert switches == set(_SWITCHES)
 

@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 import churnlens as cl
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.spark import sampling
+from tests.models.exports import awkward_exports, model_on
 from tests.models.invented import KINDS, awkward_customers, customers, model_of
 from tests.spark.frames import collected, on_spark
 
@@ -32,6 +33,17 @@ def test_the_dates_of_a_later_export_are_aged_as_they_are_locally(spark, tmp_pat
     assert_allclose(scores["probability"], model.predict(new), rtol=0, atol=1e-12)
     with pytest.raises(OptionError, match="days_later"):
         model.predict(on_spark(spark, new.sort("joined").tail(3), tmp_path, 1))
+
+
+@pytest.mark.parametrize("name", ["some start next year", "no day of joining", "only the idle"])
+def test_an_awkward_export_is_aged_or_refused_as_it_is_locally(spark, tmp_path, name):
+    model, (table, days) = model_on("joined", "seen"), awkward_exports(400)[name]
+    frame = on_spark(spark, table.with_columns(place=pl.int_range(pl.len())), tmp_path, 2)
+    if days is None:
+        with pytest.raises(OptionError, match="days_later"):
+            model.predict(frame)
+    else:
+        assert_allclose(collected(model.predict(frame), "place")["probability"], model.predict(table), atol=1e-12)
 
 
 def test_text_is_read_as_in_the_whole_table(spark, tmp_path):
