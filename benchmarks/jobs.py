@@ -85,11 +85,13 @@ def regression_jobs(frame, formula):
 
         return [] if many_levels else [work]  # dense dummies would take minutes
 
+    # The peer needs rows × columns² of memory for these.
+    effects = theirs(lambda fit: fit.get_margeff().margeff_se) if frame.shape[1] < 50 else []
     smaller = formula.rpartition(" + ")[0]
     return {
         "logistic": (lambda: bench_fit.ours(frame), *(lambda fit=fit: fit(frame.dropna()) for fit in fitters)),
         "summary": (lambda: repr(cl.logistic(frame, formula)), *theirs(lambda fit: str(fit.summary()))),
-        "marginal_effects": (ours("marginal_effects"), *theirs(lambda fit: fit.get_margeff().margeff_se)),
+        "marginal_effects": (ours("marginal_effects"), *effects),
         "influence": (ours("influence"), *theirs(lambda fit: fit.get_influence().cooks_distance)),
         "vif": (ours("vif"), *theirs(lambda fit: np.linalg.inv(np.corrcoef(fit.model.exog[:, 1:].T)))),
         "goodness_of_fit, hosmer_lemeshow": (ours("goodness_of_fit", "hosmer_lemeshow"),),

@@ -68,7 +68,7 @@ def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: 
         *_performance(found, rule),
         *([] if found.tolerance is None else [ladder_sentence(found)]),
         *([f"If you go ahead anyway: {action}"] if objection else []),
-        f"{who} {' '.join(listed.sentences[2:])}".strip(),
+        " ".join([who, *listed.control]),
     )
     return Verdict(not objection, f"Not ready: {objection}." if objection else action, sentences, objection)
 
@@ -91,7 +91,7 @@ def _objection(found: Investigation, listed: ContactList, rule: str) -> str | No
 def _action(listed: ContactList, ahead: Outlook) -> str:
     summary = listed.summary
     if not summary.contacted:
-        return listed.sentences[0]
+        return listed.cut
     contact = f"Contact {count(summary.contacted, 'customer')}"
     spend = "" if math.isnan(summary.spend) else f", spend {money(summary.spend)}"
     if math.isnan(summary.expected_gain):

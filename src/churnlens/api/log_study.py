@@ -19,7 +19,8 @@ from churnlens.analysis.investigation import Investigation, investigate
 from churnlens.analysis.ladder import one_column_candidate
 from churnlens.analysis.log_terms import linear_terms
 from churnlens.analysis.training import Method, fit_linear, model_kind
-from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
+from churnlens.api.study import Study
+from churnlens.api.subject import Listing, Pool, Subject, taken_from
 from churnlens.arrays import Floats
 from churnlens.errors import DataError, OptionError
 from churnlens.evaluation import Goal

@@ -79,7 +79,7 @@ class Scoring(JobResult):
             # Only the scores are wanted, so the IDs need never be held all at once.
             ids = None if self._id is None else next(intake.cells(self._id)).clear()
             empty = contacts_with_reasons(model, (), ids, risks[:0], None, goal, holdout, values=risks[:0])
-            return dataclasses.replace(empty, sentences=("Contact nobody: the capacity is 0.",))
+            return dataclasses.replace(empty, cut="Contact nobody: the capacity is 0.")
         ids = None if self._id is None else intake.raw.read([self._id])[0]
         eligible = self._still_here(outcomes, ids)
         values = None

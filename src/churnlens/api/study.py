@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from churnlens.action import ContactList, holdout_share
+from churnlens.action import ContactList
 from churnlens.analysis.cautions import model_cautions
 from churnlens.analysis.drivers import Driver, drivers, interaction_sentences
 from churnlens.analysis.investigation import Investigation
@@ -19,7 +19,7 @@ from churnlens.api.logistic import LogisticModel
 from churnlens.api.model import Model
 from churnlens.api.outputs import JobResult, OutputFile
 from churnlens.api.plotted import Evaluation
-from churnlens.arrays import Bools, Floats
+from churnlens.api.subject import Listing, Pool, Subject
 from churnlens.evaluation import Goal, Payoff
 from churnlens.evaluation.selection import select
 from churnlens.findings import Finding, by_severity
@@ -28,56 +28,10 @@ from churnlens.models.model import TrainedModel
 from churnlens.records import plain
 from churnlens.regression.checkup import checkup
 from churnlens.regression.fitted import Regression
-from churnlens.regression.sample import Sample
-from churnlens.tables import Outcome, Table
 from churnlens.threads import meanwhile
 from churnlens.wording import listing
 
 _DRIVERS_QUESTIONED = 3
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The scored customers from whom a contact list is drawn."""
-
-    table: Table
-    ids: pl.Series | None
-    probabilities: Floats
-    eligible: Bools | None
-    description: str  # a sentence that says who they are
-    values_in: Callable[[str], Floats]  # each row's value, by the name of a column
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What was studied, as the table job and the order-log job each describe it."""
-
-    kind: str
-    name: str
-    sample: Sample
-    outcome: Outcome
-    meaning: str  # a sentence that says what churn is here
-    rule: str  # the simple rule, in words
-    excluded: Mapping[str, str]
-    findings: tuple[Finding, ...]
-    sections: Callable[[], Mapping[str, Any]] = dict
-    meanings: Mapping[str, str] = field(default_factory=dict)  # of columns whose names do not speak for themselves
-    remarks: tuple[str, ...] = ()  # for the end of the verdict
-
-
-@dataclass(frozen=True)
-class Listing:
-    holdout: float | str
-    exclude: Any
-    seed: int
-
-    def __post_init__(self) -> None:
-        holdout_share(self.holdout)
-
-
-def taken_from(options: dict[str, Any], record: Any) -> dict[str, Any]:
-    """Removes from `options`, and returns, those that are fields of `record`."""
-    return {field.name: options.pop(field.name) for field in fields(record) if field.name in options}
 
 
 class Study(JobResult):
@@ -207,23 +161,36 @@ class Study(JobResult):
     def write(self, folder: str | os.PathLike[str]) -> list[str]:
         from churnlens.report.page import draw_ahead
 
-        with meanwhile(lambda: draw_ahead({"kind": self.kind, **self._model_sections})) as drawing:
+        def draw_and_list() -> Verdict:
+            draw_ahead({"kind": self.kind, **self._evidence})
+            return self._verdict
+
+        with meanwhile(draw_and_list) as listing_done:
             _ = self._checkup
-        drawing.result()
+        listing_done.result()
         return super().write(folder)
 
     def _sections(self) -> Mapping[str, Any]:
-        return {**self._model_sections, "linear": self._checkup, **self._subject.sections()}
+        wording = {"drawn_from": self._pool.description, "sentences": self._list.sentences}
+        return {
+            "verdict": self._verdict,
+            **self._evidence,
+            "contacts": plain(self._list.summary) | plain(self._outlook) | wording,
+            "mistakes": self._found.mistakes(),
+            "validation": self._found.validation_section(),
+            "linear": self._checkup,
+            **self._subject.sections(),
+        }
 
     @cached_property
     def _checkup(self) -> dict[str, Any]:
         return checkup(self._regression, self._subject.outcome.column)
 
     @cached_property
-    def _model_sections(self) -> dict[str, Any]:
+    def _evidence(self) -> dict[str, Any]:
+        """The sections that most charts are drawn from."""
         subject, found, outcome = self._subject, self._found, self._subject.outcome
         sections = {
-            "verdict": self._verdict,
             "seed": self._listing.seed,
             "target": {
                 "column": outcome.column,
@@ -250,12 +217,7 @@ class Study(JobResult):
                 "rule": subject.rule,
                 "sentence": ladder_sentence(found),
             },
-            "validation": found.validation_section(),
             **found.judgement.sections,
-            "contacts": plain(self._list.summary)
-            | plain(self._outlook)
-            | {"drawn_from": self._pool.description, "sentences": self._list.sentences},
             "drivers": {"columns": self._drivers, "question": self._question},
-            "mistakes": found.mistakes(),
         }
         return plain(sections)

@@ -25,7 +25,8 @@ from churnlens.analysis.training import Method, fit_linear, model_kind
 from churnlens.analysis.validation import Validation
 from churnlens.api.calls import recorded
 from churnlens.api.contacts import row_numbers, still_here
-from churnlens.api.study import Listing, Pool, Study, Subject, taken_from
+from churnlens.api.study import Study
+from churnlens.api.subject import Listing, Pool, Subject, taken_from
 from churnlens.arrays import Floats, take
 from churnlens.errors import ColumnError, OptionError
 from churnlens.evaluation import Goal, Payoff

@@ -92,7 +92,7 @@ def brief(sentence: str) -> str:
 
 def noun(results: Section) -> str:
     """What a score looks for: only the churn jobs know that it is churn."""
-    return "churners" if "contacts" in results else "positives"
+    return "churners" if "ladder" in results else "positives"
 
 
 class Names:

@@ -42,7 +42,7 @@ def alternatives(results: Section) -> Chart | None:
     if decision["rule"] in ("break_even", "tuned") and not (decision["contacted"] or rival["rival_contacted"]):
         title = "In a test on the past, no list was expected to pay on these terms"
     note = f"On {tested(results)} whose outcome is known."
-    if "contacts" in results:
+    if "ladder" in results:
         note = f"On {tested(results)} whose outcome is known, so the totals are not those of today’s list."
     if priced:
         note += " Thin lines are 95% ranges, in which the true figure very likely lies."
