@@ -1,6 +1,6 @@
 """The arrays that the steps pass to each other."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -46,3 +46,15 @@ def take(columns: Columns, rows: slice | Ints) -> Columns:
     if isinstance(rows, slice):
         return {name: values[rows] for name, values in columns.items()}
     return _Taken(columns, rows)
+
+
+def bin_of(values: Floats, edges: Floats | Sequence[float]) -> Ints:
+    """How many of a few rising `edges` lie below each value, or BLANK for NaN. Several times quicker than a search.
+
+    >>> bin_of(np.array([1, 2.5, np.nan]), [1, 2]).tolist()
+    [0, 2, -1]
+    """
+    above = values > np.reshape(edges, (-1, 1))
+    bins = above.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(len(edges))).astype(np.intp)
+    bins[np.isnan(values)] = BLANK
+    return bins

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from churnlens.arrays import Columns, Floats, Ints
+from churnlens.arrays import Columns, Floats, Ints, bin_of
 from churnlens.evaluation.folds import deal
 from churnlens.regression.sample import Sample
 from churnlens.solver.design import spread_rows
@@ -76,16 +76,16 @@ def _edges(values: Floats, sample: Sample) -> Floats:
     bins = min(max(min(events, len(sample) - events) // _EVENTS_PER_BIN, 2), _MOST_BINS_PER_CLASS)
     edges = [np.empty(0)]
     known = ~np.isnan(values)
-    for own in (np.sort(values[known & sample.events]), np.sort(values[known & ~sample.events])):
-        if len(own):
+    for rows in (known & sample.events, known & ~sample.events):
+        if len(own := np.sort(values.compress(rows))):
             edges += [own[np.arange(bins + 1) * (len(own) - 1) // bins], np.nextafter(own[:1], -np.inf)]
     return np.unique(np.concatenate(edges))
 
 
 def _bins(values: Floats, edges: Floats | None, size: int) -> Ints:
-    if edges is None:
-        return values.astype(np.intp) % size  # UNSEEN and BLANK are the last two
-    return np.where(np.isnan(values), size - 1, np.searchsorted(edges, values))
+    bins = values.astype(np.intp) if edges is None else bin_of(values, edges)
+    bins[bins < 0] += size  # UNSEEN and BLANK are the last two
+    return bins
 
 
 def _rates(others: Floats, events: Floats) -> Floats:

@@ -24,7 +24,6 @@ from churnlens.wording import listing, option
 
 _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.15, 30_000
 _AMPLE_EVENTS_PER_COLUMN = 50
-_LARGE = 100_000
 _SLOPES = (0.02, 2.0)
 
 
@@ -65,7 +64,7 @@ def train(kind: ModelKind, sample: Sample, method: Method, in_fold: bool = False
     weighted = replace(sample, weights=balanced_weights(sample)) if options.class_weight else sample
     scorer: Scorer
     if kind == "linear":
-        regression = fit_linear(sample, method, rough=in_fold and len(sample) > _LARGE)
+        regression = fit_linear(sample, method, rough=in_fold)
         scorer = regression.equation
         slope = 1.0 if options.penalty else _left_out_slope(regression.design, regression.fit, sample)
     elif kind == "flexible":

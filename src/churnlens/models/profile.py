@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from churnlens.arrays import Columns, Floats
+from churnlens.arrays import Columns, Floats, bin_of
 from churnlens.regression.learning import median
 from churnlens.tables import ColumnType
 
@@ -63,7 +63,7 @@ def distribution(
     if values.dtype.kind != "f":
         return Distribution(_shares(values, levels, weights))
     known = ~np.isnan(values)
-    shares = _shares(np.where(known, np.searchsorted(edges, values), -1), len(edges) + 1, weights)
+    shares = _shares(bin_of(values, edges), len(edges) + 1, weights)
     sizes = np.ones(np.count_nonzero(known)) if weights is None else weights[known]
     return Distribution(shares, edges, median(values), float((values[known] * (sizes / sizes.sum())).sum()))
 
