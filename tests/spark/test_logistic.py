@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import churnlens as cl
+from benchmarks.customers import customer_table
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError, OptionError
 from churnlens.spark import start
 from churnlens.spark.parcels import Parcels
@@ -92,18 +93,37 @@ def test_bad_input_gets_the_local_messages(spark, tmp_path):
         cl.logistic(frame.where("tenure < 0"), "churn ~ tenure")
 
 
-def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path, monkeypatch):
-    passes, summed = [], Parcels.summed
-    monkeypatch.setattr(Parcels, "summed", lambda *given: passes.append(summed(*given)) or passes[-1])
+@pytest.fixture
+def passes(monkeypatch):
+    """What each pass over the cache sent the driver. The starting sample is made small."""
+    sent, summed = [], Parcels.summed
+    monkeypatch.setattr(Parcels, "summed", lambda *given: sent.append(summed(*given)) or sent[-1])
+    monkeypatch.setattr(start, "_CELLS_TO_START_FROM", 0)
+    return sent
+
+
+def test_a_start_from_a_sample_gives_the_exact_fit_in_few_passes(spark, tmp_path, monkeypatch, passes):
     monkeypatch.setattr("churnlens.spark.parcels._CELLS_IN_A_PARCEL", 50_000)
     settings = spark.conf.getAll
-    monkeypatch.setattr(start, "_CELLS_TO_START_FROM", 0)
     monkeypatch.setattr("churnlens.spark.parcels._MOST_SUMS_TO_THE_DRIVER", 1)
     table, formula = customers(100_000), "churn ~ tenure + spend + plan"
     remote = cl.logistic(on_spark(spark, table, tmp_path, 2), formula)
     assert len(passes) <= 5
     assert spark.conf.getAll == settings
     assert len(pickle.dumps(passes)) < 200_000
+    assert_same_fit(remote, cl.logistic(table, formula))
+
+
+def test_what_the_starting_sample_misses_costs_no_digits_and_few_passes(spark, tmp_path, monkeypatch, passes):
+    monkeypatch.setattr(start, "_FEWEST_OF_A_CLASS", 300)
+    table = customer_table(60_000, 2, [3], intercept=-4.0).with_columns(
+        x0=pl.when(ROW % 20_003 == 7).then(999_999_999).otherwise("x0"),
+        c0=pl.when(ROW % 5003 == 3).then(pl.lit("rare")).otherwise("c0"),
+        churned=pl.when(ROW % 5003 == 3, ROW > 3).then(1).otherwise("churned"),
+    )
+    formula = "churned ~ x0 + x1 + c0"
+    remote = cl.logistic(on_spark(spark, table, tmp_path, 1), formula)
+    assert len(passes) < 30
     assert_same_fit(remote, cl.logistic(table, formula))
 
 

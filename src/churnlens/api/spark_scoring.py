@@ -119,6 +119,8 @@ class SparkScoring(JobResult):
             f"{model.target!r} = {model.positive!r} is {percent(self._mean)}."
         )
         sentences = [*(drift.sentences if drift else ()), *self._remarks, *(listed.sentences if listed else ())]
+        if listed and listed.summary.contacted:
+            sentences.append("The list's reasons are associations, not causes.")
         local = self._of_sample.results()
         return {
             "verdict": {"headline": headline, "sentences": [*model.doubts, *sentences]},

@@ -79,4 +79,5 @@ def regress(rows: Rows, options: FitOptions) -> SparkRegression:
     encoding = learn_encoding(rows.reading, census, exact_splines(rows, census))
     unit = census.size / len(census) if census.has_sampling_weights else 1.0
     design = SparkDesign(rows, Packing(encoding, plan_layout(encoding, census), unit), census.totals, start)
-    return SparkRegression(encoding, census, design, *settled_fit(encoding, design), options=options)
+    fit, method, separated = settled_fit(encoding, design)
+    return SparkRegression(encoding, census, design, design.refreshed(fit), method, separated, options)

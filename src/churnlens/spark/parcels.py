@@ -16,6 +16,7 @@ from churnlens.spark.passes import SparkFrame, binary_row, filled_cells, finishe
 Work: TypeAlias = Callable[[pl.DataFrame], Iterable[Sums]]
 
 _CELLS_IN_A_PARCEL = 1_000_000
+_MOST_CELLS_IN_A_BATCH = 8_000_000
 _MOST_SUMS_TO_THE_DRIVER = 32
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
@@ -33,14 +34,14 @@ class Parcels:
         packed = selected(frame, names).mapInArrow(pack, "parcel binary, sums binary")
         # Equal plans share a cache, so without a mark of its own another model's end would release this one.
         self._frame = packed.where(f"'{uuid4()}' != ''").persist()
-        self._rows_in_a_parcel = _CELLS_IN_A_PARCEL // len(names)
+        self._rows_in_a_batch = min(10_000, _MOST_CELLS_IN_A_BATCH // len(names))
         self.rows = self._partitions = 0  # until the cache is filled
         weakref.finalize(self, _release, self._frame).atexit = False
 
     def fill(self, then: Callable[[Sums], Sums]) -> Sums:
         """The first pass. Gives what `then` makes of the sums of `first_work`, or nothing if there are no rows."""
         # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
-        with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: min(self._rows_in_a_parcel, 10_000)}):
+        with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: self._rows_in_a_batch}):
             found = finished(self._frame.select("sums"), lambda total: (*total[:2], *then(total[2:])))
         self._partitions, self.rows = found[:2] or (0, 0)
         return found[2:]
