@@ -173,3 +173,14 @@ def test_a_rough_fit_is_within_a_hundredth_of_a_standard_error(pure):
     assert {fit.status for fit in fits} == {"separated" if pure else "converged"}
     exact, rough = [firth(design, fits[0].free, rough=rough) for rough in (False, True)] if pure else fits
     assert np.abs((rough.coefficients - exact.coefficients) / np.sqrt(exact.covariance.diagonal())).max() < 0.01
+
+
+def test_a_sentinel_outside_the_sample_does_not_fling_a_pure_level_away():
+    rows, rng = 50_000, np.random.default_rng(0)
+    first, second = rng.normal(size=(2, rows))
+    levels = rng.integers(0, 3, rows)
+    events = (rng.random(rows) < expit(first - 1.5)) & (levels != 0)
+    second[rng.choice(rows, 1)] = 999_999_999
+    found = firth(Design.build([first, second, Dummies(levels, 2)], events), np.ones(5, bool))
+    expected_events = expit(found.coefficients[0] + found.coefficients[1] * first[levels == 0]).sum()
+    assert expected_events == approx(0.5, abs=0.01)

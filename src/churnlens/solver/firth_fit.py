@@ -24,6 +24,10 @@ _LOOSEST = 1e-8
 _NEAR = 1e-4
 # A row of less leverage adds nothing worth having to the approximate curvature.
 _NEGLIGIBLE = 1e-3
+# A column left with this share of its information is lost in rounding, where the penalty is flat and pulls no more.
+_VANISHED = 1e-9
+# A number whose sum of squares is so many times greater in the table than in a sample has extremes that this lacks.
+_UNSAMPLED = 10
 
 
 def firth_sweep(rows: Sweeper, columns: Bools, point: Floats, curvature: bool) -> Sweep:
@@ -90,7 +94,7 @@ def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
     steadied = rough_peak(rows, sample, columns).point
     directions = one_sided_directions(rows, columns)
     gram = sample.sweep(null_point(rows), True).information
-    if not isinstance(sample, Design) or not independent_columns(gram, columns)[columns].all():
+    if not (isinstance(sample, Design) and independent_columns(gram, columns)[columns].all() and _alike(rows, sample)):
         return _jumped(rows, steadied, directions), None
 
     def objective(point: Floats, curvature: bool) -> Sweep:
@@ -100,7 +104,20 @@ def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
     start = _jumped(sample, steadied, directions)
     borrowed = firth_sweep(sample, columns, start, True).curvature
     tolerance = _NEAR * rows.totals.weight / rows.totals.rows
-    return start, maximise(objective, start, columns, tolerance, curvature=borrowed, exact=False)
+    near = maximise(objective, start, columns, tolerance, curvature=borrowed, exact=False)
+    before, after = (_roots(sample.sweep(point, True).information, columns) for point in (start, near.point))
+    if (after**2 < _VANISHED * before**2).any():  # beside an extreme value, a wild step can look like a gain
+        return _jumped(rows, steadied, directions), None
+    return start, near
+
+
+def _alike(rows: Sweeper, sample: Sweeper) -> bool:
+    (whole,), (sampled,) = rows.summed(_column_squares), sample.summed(_column_squares)
+    return bool(np.all(whole <= _UNSAMPLED * sampled))
+
+
+def _column_squares(block: Block) -> Sums:
+    return (np.einsum("ij,ij,j->i", block.dense, block.dense, block.weighted(np.ones(len(block)))),)
 
 
 def _jumped(rows: Sweeper, point: Floats, directions: Floats) -> Floats:
@@ -132,4 +149,9 @@ def firth_overall_statistic(rows: Sweeper, fit: Fit) -> float:
 
 
 def _penalty(information: Floats, columns: Bools) -> float:
-    return float(np.log(cholesky(submatrix(information, columns)).diagonal()).sum())
+    return float(np.log(_roots(information, columns)).sum())
+
+
+def _roots(information: Floats, columns: Bools) -> Floats:
+    """The square root of the information that each column adds to those before it."""
+    return cholesky(submatrix(information, columns)).diagonal()
