@@ -2,10 +2,13 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
 import churnlens as cl
+from churnlens.models.ageing import aged, day_counts, recent_dates
+from churnlens.tables import ColumnType
 from tests.models.exports import awkward_exports, day, export, model_on, with_some
 
 EXPORTS = awkward_exports()
@@ -67,3 +70,26 @@ def test_a_file_with_only_the_first_two_figures_is_still_aged(tmp_path):
     content["model"]["recent_dates"]["seen"] = [latest, latest]
     path.write_text(json.dumps(content))
     assert days_found(cl.load(path), export(31)) == 31
+
+
+def days_between(training, now):
+    types = dict.fromkeys(training, ColumnType("date"))
+    moved, _ = aged({name: day_counts(days) for name, days in now.items()}, types, recent_dates(training, types))
+    return moved["seen"].days_back
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_dates_that_peter_out_do_not_age_a_part_of_the_training_table(seed):
+    rng = np.random.default_rng(seed)
+    table = {"seen": -rng.exponential(18, 5000), "born": -365 * np.maximum(rng.normal(45, 13, 5000), 18)}
+    assert days_between(table, {name: days[:500] for name, days in table.items()}) == 0
+
+
+@pytest.mark.parametrize("later", [0, 7, 20, 45])
+def test_a_monthly_invoice_does_not_contradict_the_last_visit(later):
+    def on(today):
+        rng = np.random.default_rng(today)
+        months = today // 30 - rng.choice(4, 2000, p=[0.85, 0.05, 0.05, 0.05])
+        return {"invoiced": 30.0 * months, "seen": today - rng.exponential(18, 2000)}
+
+    assert days_between(on(25), on(25 + later)) == pytest.approx(later, abs=1)

@@ -24,11 +24,15 @@ GRACE_DAYS = 3
 MANY_DATES = 200  # so that a landmark is no stray by chance
 # Among n dates, chance may put so many times training's share past its latest, and one more for each FEWEST_DATES.
 STRAY_FACTOR, MOST_SPARE_STRAYS = 7, 3
+# A run that peters out ends anywhere. So one that goes on must end in clear days, or have so many √m dates more than
+# the m that training's share of strays makes it.
+STRAY_ERRORS = 4
 # Among n dates, chance may leave a pause of so many widths / n, and move a percentile by so many widths / √n.
 PAUSE_FACTOR, SLACK_FACTOR = 50, 5
 
 _WIDEST_CROWD = 60
 _SHORTEST_PAUSE = 14.0
+_DATES_TO_A_STEP = 5
 
 Types: TypeAlias = dict[str, ColumnType]
 
@@ -46,14 +50,21 @@ class RecentDates(Struct, frozen=True, array_like=True):
     width: float = 0.0  # from the 75th percentile to the 95th
     pause: float | None = None  # the longest that does not break the run; None for a crowded column
     strays: float = 0.0  # the share of dates that are clearly past `latest`
+    step: float = 0.0  # if it moves only now and then, as a monthly invoice's date does, by how much
+    clear: float = 0.0  # days past `latest`, halfway to the first stray
+
+    @property
+    def crowded(self) -> bool:
+        """Whether it follows the export to within days."""
+        return self.pause is None and not self.step
 
     def longest_pause(self, dates: float) -> float:
         return -1 if self.pause is None else self.pause + PAUSE_FACTOR * self.width / dates
 
     @property
     def least_slack(self) -> float:
-        """How far 5% of unusual customers could move the landmark."""
-        return GRACE_DAYS + self.width / 4
+        """How far a step, or 5% of unusual customers, could move the landmark."""
+        return GRACE_DAYS + self.step + self.width / 4
 
 
 Trained: TypeAlias = Mapping[str, RecentDates]
@@ -82,7 +93,16 @@ def _described(days: Counter[float]) -> RecentDates:
         pause = max(float(np.sort(pauses)[len(pauses) * 9 // 10]), _SHORTEST_PAUSE)
         end = _landmark(days, 95, RecentDates(0, 0, 95, width, pause).longest_pause(dates))
         shape = RecentDates(end, end, 95, width, pause)
-    return structs.replace(shape, strays=(_later(days, shape) + 1) / (dates + 1))
+    clear = min((day - shape.latest for day in days if day > shape.latest), default=0) / 2
+    return structs.replace(shape, strays=(_later(days, shape) + 1) / (dates + 1), step=_step(days), clear=clear)
+
+
+def _step(days: Counter[float]) -> float:
+    shared = sorted(day for day, dates in days.items() if dates >= _DATES_TO_A_STEP)
+    if len(shared) < 2 or 10 * sum(days[day] for day in shared) < 9 * days.total():
+        return 0.0
+    usual = float(np.median(np.diff(shared)))
+    return usual if usual > GRACE_DAYS else 0.0
 
 
 def _landmark(days: Counter[float], percentile: int, pause: float = -1) -> float:
@@ -97,7 +117,7 @@ def _later(days: Counter[float], trained: RecentDates) -> int:
 
 
 def best_clock_first(trained: Trained) -> list[str]:
-    return sorted(trained, key=lambda name: trained[name].width)
+    return sorted(trained, key=lambda name: trained[name].width + trained[name].step)
 
 
 @dataclass(frozen=True)
@@ -118,12 +138,13 @@ class _Reading:
 def _reading(days: Counter[float], trained: RecentDates) -> _Reading:
     dates = days.total()
     gap = _landmark(days, trained.percentile, trained.longest_pause(dates)) - trained.landmark
-    by_chance = STRAY_FACTOR * trained.strays * dates + min(dates / FEWEST_DATES, MOST_SPARE_STRAYS)
+    later, strays = _later(days, trained), trained.strays * dates
+    by_chance = STRAY_FACTOR * strays + min(dates / FEWEST_DATES, MOST_SPARE_STRAYS)
     runs_on = trained.pause is not None and dates >= MANY_DATES and gap > trained.longest_pause(dates)
+    runs_on &= gap < trained.clear or later > strays + STRAY_ERRORS * math.sqrt(strays)
     enough = dates >= FEWEST_DATES
-    crowded = enough and trained.pause is None
     slack = trained.least_slack + SLACK_FACTOR * trained.width / math.sqrt(dates)
-    return _Reading(gap, slack, enough, crowded, runs_on or _later(days, trained) > by_chance)
+    return _Reading(gap, slack, enough, enough and trained.crowded, runs_on or later > by_chance)
 
 
 def aged(now: Mapping[str, Counter[float]], types: Types, trained: Trained) -> tuple[Types, list[Finding]]:

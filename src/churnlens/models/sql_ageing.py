@@ -9,6 +9,7 @@ from churnlens.models.ageing import (
     MOST_SPARE_STRAYS,
     PAUSE_FACTOR,
     SLACK_FACTOR,
+    STRAY_ERRORS,
     STRAY_FACTOR,
     RecentDates,
     Trained,
@@ -71,8 +72,12 @@ def _reading(place: int, name: str, trained: RecentDates, source: str, dialect: 
         longest = f"{literal(trained.pause)} + {literal(PAUSE_FACTOR * trained.width)}"
         gap = gap_where(f" AND (pause IS NULL OR pause > {longest} / n)")
         is_later += f"\n  OR MAX(n) >= {MANY_DATES} AND {gap} > {longest} / MAX(n)"
+        strays = f"{literal(trained.strays)} * MAX(n)"
+        is_later += (
+            f"\n  AND ({gap} < {literal(trained.clear)} OR {later} > {strays} + {STRAY_ERRORS} * SQRT({strays}))"
+        )
     slack = f"{literal(trained.least_slack)} + {literal(SLACK_FACTOR * trained.width)} / SQRT(MAX(n))"
     return (
-        f"SELECT {place} AS place, {int(trained.pause is None)} AS crowded, MAX(n) AS n, {slack} AS slack,"
+        f"SELECT {place} AS place, {int(trained.crowded)} AS crowded, MAX(n) AS n, {slack} AS slack,"
         f"\n  {gap} AS gap,\n  CASE WHEN {is_later} THEN 1 ELSE 0 END AS later\n  FROM ({ranked}) AS ranked"
     )
