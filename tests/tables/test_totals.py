@@ -83,3 +83,22 @@ def test_customers_and_plans_called_total_stay(read, seed, columns):
     )
     table = table.with_columns(pl.when(pl.Series(rng.random(30) > 0.2)).then("calls"))
     assert read(table[[*columns, "calls", "churn"]].write_csv()).typed().frame.height == 30
+
+
+@pytest.mark.parametrize("name", ["Total", "Total Energies"])
+def test_a_customer_called_total_may_lack_figures(read, name):
+    table = customers().select("id", "plan", "calls", "spend", "churn")
+    table[12, "id"], table[12, "calls"], table[12, "spend"] = name, None, None
+    assert read(table.write_csv()).typed().frame.height == 30
+
+
+def test_a_nameless_customer_may_pay_the_average(read):
+    table = customers().select("id", spend=9.99)
+    table[12, "id"] = None
+    assert read(table.write_csv()).typed().frame.height == 30
+
+
+def test_one_of_many_firms_called_total_may_pay_as_much_as_its_neighbours_together(read):
+    names = [f"{'Acme' if row % 3 else 'Total'} {row}" for row in range(30)]
+    table = pl.DataFrame({"name": names, "fee": [300 if row == 12 else 150 for row in range(30)]})
+    assert read(table.write_csv()).typed().frame.height == 30

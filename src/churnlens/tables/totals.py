@@ -29,17 +29,18 @@ def total_rows(body: pl.DataFrame) -> Ints:
     first_cells = body.head(_ROWS_TO_KNOW_A_COLUMN).to_dict(as_series=False)
     amounts = [name for name, cells in first_cells.items() if _holds_amounts(cells)]
     # The first column may be an ID in digits, and a label is often typed there.
-    suspects = _suspects(body.drop(name for name in amounts if name != body.columns[0]))
+    words = body.drop(name for name in amounts if name != body.columns[0])
+    suspects = _suspects(words)
     if suspects.is_empty():
         return np.empty(0, np.intp)
     rows, labels = suspects["row"].to_numpy().astype(np.intp), suspects["label"]
-    labelled, gaps = labels.is_not_null().to_numpy(), _gaps(body, rows)
-    of_several, of_one = _adding_up(body.select(amounts[:_MOST_COLUMNS_ADDED]), rows, gaps > 0)
+    labelled, gaps, lack_words = labels.is_not_null().to_numpy(), _gaps(body, rows), _gaps(words, rows) > 0
+    of_several, of_one = _adding_up(body.select(amounts[:_MOST_COLUMNS_ADDED]), rows, labelled & lack_words)
     if of_several.any() and 2 * np.count_nonzero(of_several | of_one) > len(rows):
         # The table has subtotals. Those of a higher level follow one, and sum more than the rows just above.
         follows = np.isin(rows - 1, rows)
         return rows[of_several | of_one | ((gaps > 0) & (labelled | follows))]
-    return rows[_plainly_totals(labels, gaps, of_several)]
+    return rows[_plainly_totals(labels, gaps, lack_words, of_several)]
 
 
 def _holds_amounts(cells: Sequence[str | None]) -> bool:
@@ -93,20 +94,24 @@ def _gaps(body: pl.DataFrame, rows: Ints) -> Ints:
     return gaps
 
 
-def _plainly_totals(labels: pl.Series, gaps: Ints, add_up: Bools) -> Bools:
-    """Judged on all the rows of a label. The more it could be a name, the more gaps it takes, unless it adds up."""
+def _plainly_totals(labels: pl.Series, gaps: Ints, lack_words: Bools, add_up: Bools) -> Bools:
+    """Judged on all the rows of a label. The more it could be a name, the more gaps it takes, unless it adds up.
+
+    A missing figure is not enough: a plan called Total may have no limit on calls.
+    """
     label, fewest_gaps = pl.col("label"), pl.col("gaps").min().over("label")
+    bare, lacking = label.str.contains(rf"(?i)^\W*(?:{_TOTAL})\W*$"), pl.col("lack_words").all().over("label")
     plain = (
         label.str.contains(rf"(?i)\b(?:{_SUBTOTAL})\b")
-        | (label.str.contains(rf"(?i)^\W*(?:{_TOTAL})\W*$") & (fewest_gaps >= 1))
-        | (label.str.contains(rf"(?i)\b(?:{_TOTAL})\b") & (fewest_gaps >= 2))
-        | (label.is_not_null() & pl.col("add_up").all().over("label"))
+        | (bare & lacking)
+        | (label.str.contains(rf"(?i)\b(?:{_TOTAL})\b") & lacking & (fewest_gaps >= 2))
+        | (label.is_not_null() & pl.col("add_up").all().over("label") & (bare | (fewest_gaps >= 1)))
     )
-    judged = pl.DataFrame({"label": labels, "gaps": gaps, "add_up": add_up}).select(plain.fill_null(False))
-    return judged.to_series().to_numpy()
+    judged = pl.DataFrame({"label": labels, "gaps": gaps, "lack_words": lack_words, "add_up": add_up})
+    return judged.select(plain.fill_null(False)).to_series().to_numpy()
 
 
-def _adding_up(amounts: pl.DataFrame, rows: Ints, has_gaps: Bools) -> tuple[Bools, Bools]:
+def _adding_up(amounts: pl.DataFrame, rows: Ints, may_average: Bools) -> tuple[Bools, Bools]:
     """Whether most of each row's figures sum up several rows; and whether they repeat a group of one row.
 
     Small whole numbers add up by chance, and an average looks like any customer: alone, they prove nothing.
@@ -121,7 +126,7 @@ def _adding_up(amounts: pl.DataFrame, rows: Ints, has_gaps: Bools) -> tuple[Bool
         )
         summed = np.isclose(stated, totals, rtol=1e-4, atol=0)
         averaged = np.isclose(stated, totals / np.maximum(counts, 1), rtol=5e-3, atol=0) | (stated == counts)
-        adds_up = (stated != 0) & ((summed | (averaged & has_gaps)) & (terms > 1)).any(axis=0)
+        adds_up = (stated != 0) & ((summed | (averaged & may_average)) & (terms > 1)).any(axis=0)
         telling |= adds_up & ((stated % 1 != 0) | (np.abs(stated) > min(2 * np.nan_to_num(others).max(), 99)))
         figures += stated != 0
         of_several += adds_up
