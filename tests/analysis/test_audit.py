@@ -164,7 +164,8 @@ def test_columns_that_nearly_add_up_are_pointed_out():
 
 @pytest.mark.parametrize(
     ("name", "never", "options"),
-    [("canceled_date", None, {}), ("churned_on", "9999-12-31", {}), ("Ende", None, {"churned": "a date"})],
+    [("canceled_date", None, {}), ("Ende", None, {"churned": "a date"})]
+    + [("churned_on", never, {}) for never in ("9999-12-31", "2099-12-31", "4712-12-31")],
 )
 def test_the_date_of_leaving_can_be_the_outcome(name, never, options):
     table = customers()

@@ -21,7 +21,9 @@ from churnlens.wording import count, listing, option
 # The classes of a column that holds the date on which each customer left.
 DATED, UNDATED = "a date", "no date"
 
-_STAND_IN_DATE = r"\b(?:0001|1753|1899|1900|2999|9999)(?:\d{4})?\b|1970-01-01"
+_STAND_IN_DATE = (
+    r"\b(?:0001|1753|1899|190[01]|2[019]99|2[1-9]00|[3-9]000|4712|9999)(?:\d{4})?\b|1970\W01\W01|\b0?1\W0?1\W1970\b"
+)
 _LEAVING = re.compile(
     r"(?:is|has)?(?:churn\w*|attri(?:t|ted|tion|te)|left|leave[rs]?|leavers|leaving|exit(?:ed)?|cancel\w*|lost|laps(?:e|ed)"
     r"|inactiv[eo]|inactif|inaktiv|closed|terminat\w+|unsubscribed?|defect(?:ed|or|ion)|depart(?:ed|ure)|dropout|dropped"
