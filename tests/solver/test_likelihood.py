@@ -184,3 +184,12 @@ def test_a_sentinel_outside_the_sample_does_not_fling_a_pure_level_away():
     found = firth(Design.build([first, second, Dummies(levels, 2)], events), np.ones(5, bool))
     expected_events = expit(found.coefficients[0] + found.coefficients[1] * first[levels == 0]).sum()
     assert expected_events == approx(0.5, abs=0.01)
+
+
+def test_a_stand_in_value_that_the_sample_misses_costs_few_sweeps(monkeypatch):
+    pieces, events = invented(100_000)
+    pieces[0][[11, 5003, 77777]] = 999_999_999
+    design, points = Design.build(pieces, events), []
+    sweep = design.sweep
+    monkeypatch.setattr(design, "sweep", lambda point, curvature: points.append(point) or sweep(point, curvature))
+    assert maximum_likelihood(design).status == "converged" and len(points) < 40

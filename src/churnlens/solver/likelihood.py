@@ -98,7 +98,11 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
         borrowed = None
         if sample:
             near = rough_peak(rows, sample, free, gram)
-            start, borrowed = near.point, near.curvature
+            first = rows.sweep(near.point, False)
+            if first.value >= rows.totals.null_log_likelihood:
+                start, borrowed = near.point, near.curvature
+            else:  # the sample missed an extreme value, and the way back from there is slow
+                first = rows.sweep(start, True)
         rough = rough and sample is not None
         peak = maximise(
             rows.sweep,
@@ -107,7 +111,7 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             _ROUGH * unit if rough else PRECISION * rows.slack * rows.totals.weight,
             curvature=borrowed,
             exact=not rough,
-            first=None if sample else first,
+            first=first,
             runs_away=partial(_runs_away, rows.layout, gram, unit),
         )
     direction = peak.step if peak.status == "separated" else None
