@@ -8,6 +8,7 @@ import atexit
 import json
 import os
 import sys
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -18,11 +19,17 @@ from churnlens.report.shapes import SHARE, Row, axis, dots, line, plane, rows
 from churnlens.threads import cores
 
 _workers: dict[int, Popen[str]] = {}  # by the process that owns each, since a forked child must not use its parent's
+_queueing = threading.Lock()
 
 
 def start_worker() -> None:
     """It lasts as long as this process. A single core has no time to spare for it."""
-    if cores() > 1 and os.getpid() not in _workers:
+    if cores() > 1:
+        _start()
+
+
+def _start() -> None:
+    if os.getpid() not in _workers:
         worker = Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
         atexit.register(_stop, worker)
         _workers[os.getpid()] = worker
@@ -30,7 +37,9 @@ def start_worker() -> None:
 
 def draw(spec: Spec) -> Future[str]:
     """Queues a chart to be drawn as SVG. Asking for it again costs nothing, so it can be asked for early."""
-    return _queued(os.getpid(), json.dumps(spec))
+    request = json.dumps(spec)
+    with _queueing:  # or two callers could each make a queue, and share the worker's pipe
+        return _queued(os.getpid(), request)
 
 
 @lru_cache(maxsize=64)
@@ -40,6 +49,8 @@ def _queued(process: int, request: str) -> Future[str]:
 
 @cache
 def _queue(process: int) -> ThreadPoolExecutor:
+    if "vl_convert" in sys.modules:  # perhaps from before a fork, which leaves it waiting for a thread that is gone
+        _start()
     return ThreadPoolExecutor(1)
 
 
