@@ -178,3 +178,14 @@ def test_the_date_of_leaving_can_be_the_outcome(name, never, options):
     if options:
         with pytest.raises(cl.ChurnlensError, match="'a date'"):
             cl.study(dated, name)
+
+
+@pytest.mark.parametrize(("form", "never"), [("2024-03-{}", "active"), ("202403{}", "0")])
+def test_dates_of_leaving_beside_a_word_for_staying_are_offered_as_the_outcome(form, never):
+    day = pl.format(form, pl.int_range(pl.len()) % 19 + 10)
+    table = customers().with_columns(churn=pl.when(churn="Yes").then(day).otherwise(pl.lit(never)))
+    with pytest.raises(cl.ChurnlensError, match="'a date'"):
+        linear(table)
+    assert (
+        cl.study(table, "churn", model="linear", churned="a date").evaluation.auc == linear(customers()).evaluation.auc
+    )

@@ -148,7 +148,7 @@ def _by_meaning(classes: Sequence[str], column: str, churn_job: bool, flag: str)
     means = "that the customer left" if churn_job else "the event"
     question = f"Name the value that means {means} with {flag}."
     if len(classes) > 2:
-        if all(re.match(r"\d+[-/.]\w+[-/.]\d", label) for label in classes):
+        if sum(not re.match(r"\d+[-/.]\w+[-/.]\d|\d{8}$", label) for label in classes) <= 1:  # one may say "active"
             question = f"If any date there means {means}, give {flag} {DATED!r}."
         raise LabelError(f"Column {column!r} has {len(classes):,} values, not two: {listing(classes)}. {question}")
     leaving = [label for label in classes if reads_as_leaving(label) is True]
