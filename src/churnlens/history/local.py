@@ -20,6 +20,7 @@ from churnlens.threads import in_threads
 
 T = TypeVar("T")
 
+_FEW_CUSTOMERS = 20_000
 _MOST_PIECES_KEPT = 10
 _OPENS = (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
 
@@ -111,8 +112,11 @@ class LocalLog(Log):
             lines = lines.join_asof(table, on="time", by=keys or None, check_sortedness=False).drop(keys)
         # Text sorts slowly, and all that matters is that a customer's rows lie together.
         lines = lines.sort(pl.col("id").hash(3) if lines["id"].dtype == pl.String else "id", maintain_order=True)
-        # Through NumPy to shed the mark of being sorted, with which Polars sums small groups more slowly.
-        lines = lines.with_columns(customer=lines["id"].rle_id().to_numpy())
+        # Marked as sorted, groups are summed more slowly. Unmarked and few, they are split among threads by chance,
+        # which changes the last digits. NumPy sheds the mark.
+        customers = lines["id"].rle_id()
+        are_few = customers.is_empty() or customers[-1] < _FEW_CUSTOMERS
+        lines = lines.with_columns(customer=customers.set_sorted() if are_few else customers.to_numpy())
         if any(table.attributes for table in self.tables):
             lines = lines.with_columns(moment=pl.struct("customer", "time").rle_id())
         order = pl.col("time").hash()
