@@ -62,7 +62,8 @@ class Log(ABC):
             return nw.concat(parts)
 
         sums = self.gather(query).group_by("name", maintain_order=True).sum()
-        return {name: value if name == "spend" else int(value) for name, value in sums.iter_rows()}
+        # The last digits of a long sum depend on the number of cores.
+        return {name: float(f"{value:.12g}") if name == "spend" else int(value) for name, value in sums.iter_rows()}
 
     @property
     def findings(self) -> tuple[Finding, ...]:
