@@ -1,5 +1,6 @@
 """Times churnlens and its peers side by side."""
 
+import ctypes
 import gc
 import statistics
 import sys
@@ -63,6 +64,8 @@ def extra_memory(work):
         return total
 
     gc.collect()
+    if sys.platform == "linux":  # or the work could hide in memory that earlier runs have freed
+        ctypes.CDLL(None).malloc_trim(0)
     samples = [resident()]
     done = threading.Event()
 

@@ -16,6 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _WORKER_PREFIX = "churnlens"
+_own = threading.local()
 
 
 def cores() -> int:
@@ -32,7 +33,7 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return
     context = copy_context()
     with single_blas_thread():
-        yield from _pool(os.getpid()).map(lambda item: context.copy().run(work, item), items)
+        yield from _pool().map(lambda item: context.copy().run(work, item), items)
 
 
 def side_by_side(**jobs: Callable[[], Any]) -> dict[str, Any]:
@@ -47,10 +48,11 @@ def meanwhile(work: Callable[[], R]) -> Iterator[Future[R]]:
         yield spare.submit(copy_context().run, work)
 
 
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    # Keyed by process, because a forked child inherits the pool without its threads.
-    return ThreadPoolExecutor(cores(), _WORKER_PREFIX)
+def _pool() -> ThreadPoolExecutor:
+    """One for each calling thread: a shared one can fill with tasks that wait for a lock which this caller holds."""
+    if getattr(_own, "process", None) != os.getpid():  # a forked child inherits the pool without its threads
+        _own.process, _own.pool = os.getpid(), ThreadPoolExecutor(cores(), _WORKER_PREFIX)
+    return _own.pool
 
 
 @cache

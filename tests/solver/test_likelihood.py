@@ -7,7 +7,6 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 from churnlens.solver import Design, Dummies, firth, maximum_likelihood
-from churnlens.solver.likelihood import starting_sample
 from tests.solver.tables import dense, errors, fit, invented, peer, rows_of
 
 
@@ -72,7 +71,7 @@ def test_weights_equal_repeated_rows():
 )
 def test_large_rare_and_many_level_tables_match_statsmodels(shape):
     pieces, events = invented(**shape)
-    assert (starting_sample(Design.build(pieces, events)) is not None) == (shape["rows"] == 70_000)
+    assert (Design.build(pieces, events).sample is not None) == (shape["rows"] == 70_000)
     ours, theirs = fit(pieces, events), peer(pieces, events)
     assert ours.coefficients == approx(theirs.params, rel=1e-8)
     assert (ours.log_likelihood, *errors(ours)) == approx((theirs.llf, *theirs.bse), rel=1e-8)

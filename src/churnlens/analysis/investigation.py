@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,14 +102,13 @@ def investigate(
     tested = tried if one_trial else judging.run([rules[0], models[kind]])
     evaluation, rivals = tested[kind], {f"the {rules[0].name}": tested[rules[0].name]}
 
-    def judged() -> tuple[Judgement, list[ladder.Rung]]:
-        # The contact list is cut at break-even, so that is the line to judge, with no tuning on the outcomes.
-        judgement = judge(evaluation, goal, rivals, values=judging.values, calibrated=True, seed=options.seed)
-        return judgement, ladder.rungs(tried, kind, goal.with_values(choosing.values))
-
-    with meanwhile(judged) as judging_done, step("Fitting the final model"):
-        trained = train(kind, sample, method)
-    judgement, rungs = judging_done.result()
+    # The contact list is cut at break-even, so that is the line to judge, with no tuning on the outcomes.
+    judged = partial(judge, evaluation, goal, rivals, values=judging.values, calibrated=True, seed=options.seed)
+    with meanwhile(judged) as judgement_done:
+        with step("Fitting the final model"):
+            trained = train(kind, sample, method)
+        rungs = ladder.rungs(tried, kind, goal.with_values(choosing.values))
+    judgement = judgement_done.result()
     if trained.slope != 1:
         message = (
             f"As fitted, the model was too {'sure' if trained.slope < 1 else 'cautious'} on customers it had not seen, "

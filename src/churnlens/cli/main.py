@@ -1,5 +1,6 @@
 """The command line's entry point. Commands import the library only when they run, so that --help is instant."""
 
+import atexit
 import errno
 import gc
 import io
@@ -16,8 +17,6 @@ from churnlens.errors import ChurnlensError, FileError
 from churnlens.version import __version__
 
 BAD_INPUT = 2
-# At the usual 700, the garbage collector takes a tenth of the time that the libraries need to load.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(TyperGroup):
@@ -54,12 +53,17 @@ def _root(
     """From a customer table or an order log to a cross-examined churn model and the list of whom to contact."""
 
 
+def _spare_needless_work() -> None:
+    """Each of these saves a tenth of a second in a process that runs one command."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its own threads would only spin as it loads
+    gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
+    atexit.register(gc.freeze)  # the system frees all memory anyway
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command and exits: 0 when done, 2 on bad input or usage."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    # The library has its own thread for each core. BLAS's would only spin, for a tenth of a second, as it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    _spare_needless_work()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")

@@ -17,6 +17,7 @@ from churnlens.solver.layout import Dummies, Layout, Piece
 
 _LOGIT_LIMIT = 200.0
 _FEW_ROWS = 10
+_GLANCE = 256
 
 
 class RowFit(NamedTuple):
@@ -163,6 +164,19 @@ class Block:
         for a, b in combinations(np.ascontiguousarray(self.codes.T), 2):
             result += doubled.take(a * len(levels) + b)  # far quicker than indexing by a pair
         return result
+
+    def sides(self) -> tuple[Floats, Floats]:
+        """For each cell, the rows that a rise in its coefficient helps and hurts. Of a number's, only whether any."""
+        signs = self.signs if self.weights is None else self.signs * (self.weights > 0)
+        pushes = self.dense[:, :_GLANCE] * signs[:_GLANCE]
+        helped, hurt = (pushes > 0).sum(axis=1), (pushes < 0).sum(axis=1)
+        for column in np.flatnonzero(helped[1:] * hurt[1:] == 0) + 1:
+            push = self.dense[column] * signs
+            helped[column], hurt[column] = push.max() > 0, push.min() < 0
+        classes = (signs > 0) * 1.0, (signs < 0) * 1.0
+        helped[0], hurt[0] = (rows.sum() for rows in classes)
+        events, others = (self.members_transposed @ rows for rows in classes)
+        return np.append(helped, events), np.append(hurt, others)
 
     def rare_rows(self) -> Bools:
         """Those of a joint level that few rows here have, or where a nearly constant number is not at its constant."""

@@ -21,6 +21,7 @@ Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by po
 _Thinned: TypeAlias = tuple[Floats, Ints, Floats, Floats, Floats]
 
 _ROWS_TO_PLAN_FROM = 257
+_SAMPLED_OF_A_CLASS, _SAMPLED_PER_COLUMN = 8000, 30
 _MANY_ROWS = 100_000
 
 
@@ -61,13 +62,18 @@ class Sweeper(ABC):
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
         """The sum of `work` over all blocks. `work` must pickle, since the blocks may be on other machines."""
 
-    def sample(self, rows_per_class: int) -> "Sweeper | None":
+    @cached_property
+    def sample(self) -> "Sweeper | None":
         """A weighted sample whose sweep resembles the whole, if one can be had cheaply."""
         return None
 
     @cached_property
     def totals(self) -> Totals:
         return Totals(*self.summed(_totals))
+
+    @cached_property
+    def sides(self) -> Sums:
+        return self.summed(Block.sides)
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
         """The log-likelihood and its derivatives, in one pass over the rows."""
@@ -180,8 +186,10 @@ class Design(Sweeper):
         pairs = zip(self.blocks, self.ranges, strict=True)
         return Design(self.layout, [replace(block, weights=weights[rows]) for block, rows in pairs])
 
-    def sample(self, rows_per_class: int) -> "Design | None":
+    @cached_property
+    def sample(self) -> "Design | None":
         # By class, because with rare churn nearly all the information is in the few events.
+        rows_per_class = max(_SAMPLED_OF_A_CLASS, _SAMPLED_PER_COLUMN * self.layout.columns)
         rows, events = self.totals.rows, self.totals.event_rows
         if rows < 6 * rows_per_class:
             return None

@@ -10,7 +10,7 @@ import numpy as np
 from churnlens.arrays import Bools, Floats
 from churnlens.solver.block import Block
 from churnlens.solver.design import Design, Sums, Sweep, Sweeper
-from churnlens.solver.likelihood import Fit, null_point, rough_peak, starting_sample
+from churnlens.solver.likelihood import Fit, null_point, rough_peak
 from churnlens.solver.linear_algebra import cholesky, independent_columns, inverse, submatrix
 from churnlens.solver.newton import Peak, maximise
 from churnlens.solver.one_sided import one_sided_directions
@@ -88,7 +88,7 @@ def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
 
     The penalty's pull is a sum of leverages, whose total is the same in any sample.
     """
-    sample = starting_sample(rows)
+    sample = rows.sample
     if sample is None:
         return null_point(rows), None
     steadied = rough_peak(rows, sample, columns).point

@@ -46,7 +46,7 @@ class Layout:
         numbers = [piece for piece in sample if not isinstance(piece, Dummies)]
         centres, scales = _robust_centre_and_scale(np.array(numbers, dtype=float, ndmin=2)[: len(numbers)])
         widths = tuple(piece.width if isinstance(piece, Dummies) else None for piece in sample)
-        bundles = _bundle(widths, isqrt(min(rows, _BLOCK_ROWS[1]) // 2))
+        bundles = _bundle(widths, isqrt(min(rows, _BLOCK_ROWS[1] // 2)))
         return cls(widths, centres, np.where(scales > 0, scales, 1.0), scales == 0, bundles)
 
     @cached_property

@@ -65,10 +65,6 @@ def with_ridge(objective: Objective, ridge: Floats) -> Objective:
     return penalised
 
 
-def starting_sample(rows: Sweeper) -> Sweeper | None:
-    return rows.sample(max(8000, 30 * rows.layout.columns))
-
-
 def rough_peak(rows: Sweeper, sample: Sweeper, free: Bools, curvature: Floats | None = None) -> Peak:
     """A sample's fit, to start from. A little ridge keeps levels that are rare in it from running away."""
     steadied = with_ridge(sample.sweep, np.full(len(free), 0.1 * rows.totals.weight / sample.totals.rows))
@@ -83,7 +79,7 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
     with single_blas_thread():
         start = null_point(rows)
         among = np.ones(len(start), bool) if among is None else among
-        sample = starting_sample(rows)
+        sample = rows.sample
         first = (sample or rows).sweep(start, True)
         gram = first.information
         free = independent_columns(gram, among)

@@ -3,16 +3,13 @@
 import numpy as np
 
 from churnlens.arrays import Bools, Floats
-from churnlens.solver.block import Block
-from churnlens.solver.design import Sums, Sweeper
-
-_GLANCE = 256
+from churnlens.solver.design import Sweeper
 
 
 def one_sided_directions(rows: Sweeper, free: Bools) -> Floats:
     """One line for each: a direction that moves some rows towards their own outcome and no row away from it."""
     layout = rows.layout
-    helped, hurt = (layout.from_cells @ part for part in rows.summed(sides))
+    helped, hurt = (layout.from_cells @ part for part in rows.sides)
     signs = _sign(helped, hurt) * free
     signs[0] = 0
     columns = np.flatnonzero(signs)
@@ -30,17 +27,3 @@ def one_sided_directions(rows: Sweeper, free: Bools) -> Floats:
 
 def _sign(helped: Floats, hurt: Floats) -> Floats:
     return ((helped > 0) & (hurt == 0)) * 1.0 - ((hurt > 0) & (helped == 0))
-
-
-def sides(block: Block) -> Sums:
-    """For each cell, the rows that a rise in its coefficient helps and hurts. Of a number's, only whether any."""
-    signs = block.signs if block.weights is None else block.signs * (block.weights > 0)
-    pushes = block.dense[:, :_GLANCE] * signs[:_GLANCE]
-    helped, hurt = (pushes > 0).sum(axis=1), (pushes < 0).sum(axis=1)
-    for column in np.flatnonzero(helped[1:] * hurt[1:] == 0) + 1:
-        push = block.dense[column] * signs
-        helped[column], hurt[column] = push.max() > 0, push.min() < 0
-    classes = (signs > 0) * 1.0, (signs < 0) * 1.0
-    helped[0], hurt[0] = (rows.sum() for rows in classes)
-    events, others = (block.members_transposed @ rows for rows in classes)
-    return np.append(helped, events), np.append(hurt, others)

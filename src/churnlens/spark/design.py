@@ -14,7 +14,6 @@ from churnlens.solver.design import Sums, Sweep, Sweeper, Totals, add_up, row_ra
 from churnlens.solver.layout import Layout
 from churnlens.solver.likelihood import Fit, null_point
 from churnlens.solver.linear_algebra import solve
-from churnlens.solver.one_sided import sides
 from churnlens.spark.rows import Rows
 
 _HARMLESS_STEP = 2e-8  # in log-odds. It changes an error by a share of half as much at most.
@@ -55,8 +54,6 @@ class SparkDesign(Sweeper):
         )
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
-        if work is sides:
-            return self._first_pass[1]
         return self.rows.summed(partial(self.packing.summed, work))
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
@@ -70,8 +67,13 @@ class SparkDesign(Sweeper):
             return fit
         return replace(fit, information=self.sweep(fit.point, True).information)
 
-    def sample(self, rows_per_class: int) -> Sweeper:
+    @cached_property
+    def sample(self) -> Sweeper:
         return self._first_pass[0]
+
+    @cached_property
+    def sides(self) -> Sums:
+        return self._first_pass[1]
 
     @cached_property
     def _first_pass(self) -> tuple[Sweeper, Sums]:
@@ -94,10 +96,9 @@ class _WithSides(Sweeper):
 
     def __init__(self, design: SparkDesign) -> None:
         self.layout, self._design = design.layout, design
-        self.sides: Sums = ()
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
-        total = self._design.summed(lambda block: (*sides(block), *work(block)))
+        total = self._design.summed(lambda block: (*block.sides(), *work(block)))
         self.sides = total[:2]
         return total[2:]
 
