@@ -17,7 +17,7 @@ from scipy import sparse
 
 from churnlens.arrays import Bools, Floats, Ints
 
-_CACHE_VALUES = 2**20
+_CACHE_VALUES = 2**19
 _BLOCK_ROWS = (4096, 65536)
 
 
