@@ -39,7 +39,7 @@ def test_reasons_give_the_customers_own_values_and_shares(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_planted_causes_lead_for_a_risky_customer(kind):
     customer = customers(1).row(0, named=True) | {"plan": "Monthly", "tenure": 1, "calls": 1, "spend": 55}
-    first, second = sorted(model_of(kind).explain(customer, days_later=0).select("reason_1", "reason_2").row(0))
+    first, second = sorted(model_of(kind).explain(customer).select("reason_1", "reason_2").row(0))
     assert first.startswith("plan is Monthly: +")
     assert second.startswith("tenure is 1: +")
 
@@ -72,9 +72,7 @@ def test_a_column_that_changes_nothing_is_no_reason():
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_customer_scores_as_in_a_table(kind):
     model, new = model_of(kind), awkward_customers(20)
-    assert_allclose(
-        [model.predict(row, days_later=0)[0] for row in new.to_dicts()], model.predict(new), rtol=0, atol=1e-14
-    )
+    assert_allclose([model.predict(row)[0] for row in new.to_dicts()], model.predict(new), rtol=0, atol=1e-14)
 
 
 def test_a_value_too_large_to_score_is_named():

@@ -179,6 +179,7 @@ def test_one_customer_needs_the_age_of_their_dates():
         assert model.predict(one | {"joined": joined}, days_later=2000) == pytest.approx(expected[:1])
     assert model.score(new[:5], days_later=2000).scores["probability"].to_numpy() == pytest.approx(expected[:5])
     assert "dates_not_aged" in codes(model.score(now[:5]))
+    assert model.predict(now.row(0, named=True)) == pytest.approx(expected[:1])
 
 
 def test_streamed_parquet_gives_the_same_as_a_frame(tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ class Model:
     the model has learnt what a blank means.
 
     A study's model judges dates by their age. A whole table shows how much later than training's it was exported.
-    One customer cannot, so give `days_later`.
+    One customer cannot, so for a later day give `days_later`.
     """
 
     _file: Path | None = None  # that it was loaded from, which no output may replace

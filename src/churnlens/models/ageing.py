@@ -157,7 +157,7 @@ def aged(now: Mapping[str, Counter[float]], types: Types, trained: Trained) -> t
     readings = {name: _reading(now[name], trained[name]) for name in best_clock_first(trained) if now[name]}
     moved = {name: each for name, each in readings.items() if each.moved}
     if doubt := _disagreement(readings, moved) if moved else _doubt_of_same_export(readings):
-        raise unknown_age(trained, doubt)
+        raise _unknown_age(trained, doubt)
     if not moved:
         message = (
             f"The dates in {listing(trained)} are not clearly later than training's, so this table is taken to be of "
@@ -202,7 +202,7 @@ def moved_back(types: Types, days: int) -> Types:
     }
 
 
-def unknown_age(trained: Trained, why: str = "one customer cannot show when the data was exported") -> OptionError:
+def _unknown_age(trained: Trained, why: str) -> OptionError:
     return OptionError(
         f"The model judges {listing(trained)} by how long ago it was, and {why}. Give {option('days_later')}, the "
         "days since the training table was exported (0 for the same export)."

@@ -11,7 +11,7 @@ import polars as pl
 
 from churnlens.arrays import Columns
 from churnlens.errors import OptionError
-from churnlens.models.ageing import aged, day_counts, unknown_age
+from churnlens.models.ageing import aged, day_counts
 from churnlens.models.model import TrainedModel
 from churnlens.progress import steps
 from churnlens.tables import RawTable, ReadOptions, Source, Table, conform_record, open_table
@@ -32,10 +32,10 @@ def is_one_customer(new: object) -> bool:
 
 def one_customer(model: TrainedModel, record: Mapping[str, Any]) -> Columns:
     """The model's columns, without the cost of a table."""
-    if model.recent_dates:
-        raise unknown_age(model.recent_dates)
     moved = {name: column for name, column in model.types.items() if column.days_back}
     columns = conform_record(record, model.types | {name: replace(moved[name], days_back=0) for name in moved})
+    # As for a table of one row: a date later than training's is refused, since it cannot say how much later today is.
+    aged({name: day_counts(columns[name]) for name in model.recent_dates}, model.types, model.recent_dates)
     return columns | {name: columns[name] - column.days_back for name, column in moved.items()}
 
 
@@ -58,8 +58,6 @@ class Intake:
     def __init__(self, model: TrainedModel, new: Source, options: Mapping[str, Any]) -> None:
         source = new
         if is_one_customer(new):
-            if model.recent_dates:
-                raise unknown_age(model.recent_dates)
             source = {name: [value] for name, value in new.items()}
         if isinstance(source, pl.LazyFrame):
             # A query need not give its rows in the same order twice, and IDs are read apart from the other columns.
