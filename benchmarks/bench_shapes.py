@@ -29,7 +29,8 @@ def measure(small, large):
     """The cells of one job, from its runners at the two sizes."""
     watched = []
     small_time, memory = best_time(small[0]), extra_memory(lambda: watched.append(seconds(large[0])[0]))
-    large_time = watched[0] if watched[0] > 0.5 else best_time(large[0])
+    # The watched run pays for fresh memory, which matters only in a short job.
+    large_time = watched[0] if watched[0] > 3 else best_time(large[0])
     sizes = (small[1:], small_time), (large[1:], large_time)
     ratios = ", ".join(f"{min(map(best_time, peers)) / own:.1f}x" for peers, own in sizes if peers)
     return f"{small_time:.4f}", f"{large_time:.4f}", f"{large_time / small_time:.1f}", f"{memory / 1e6:.0f}", ratios

@@ -176,9 +176,10 @@ def log_jobs(customers, folder):
     def call(name, *arguments):
         return (lambda: getattr(cl.OrderLog(**company.arguments()), name)(*arguments),)
 
-    by_window = "plan", "recipe", "drop_off", "drop_off_worth", "survival", "paths", "flow", "value", "study"
+    by_window = "plan", "drop_off", "drop_off_worth", "survival", "paths", "flow", "value", "study"
     return {
         "snapshots": call("snapshots", ["2024-10-01", "2025-01-01", "2025-04-01"], "30d"),
+        "recipe": call("recipe", "2025-01-01", "30d"),
         "window_advice": call("window_advice"),
         "retention": call("retention"),
         **{name: call(name, "30d") for name in by_window},

@@ -84,16 +84,14 @@ class Layout:
     @cached_property
     def to_cells(self) -> sparse.csr_array:
         """The 0/1 matrix that turns a point into one value per cell."""
-        dense = 1 + len(self.centres)
-        cells, columns = [np.arange(dense)], [np.append(0, self.numeric)]
-        for bundle, first in zip(self.bundles, self.bundle_starts, strict=False):
-            codes = np.indices([self.levels(piece) for piece in bundle]).reshape(len(bundle), -1)
-            for piece, code in zip(bundle, codes, strict=True):
-                (joint,) = code.nonzero()
-                cells.append(dense + first + joint)
-                columns.append(self.starts[piece] + code[joint] - 1)
-        at = np.concatenate(cells), np.concatenate(columns)
-        return sparse.csr_array((np.ones(len(at[0])), at), shape=(self.cells, self.columns))
+        # For each cell, the column that each of its pieces sets, or -1 at a baseline.
+        parts = [np.append(0, self.numeric)[:, None]]
+        for bundle in self.bundles:
+            codes = np.indices([self.levels(piece) for piece in bundle]).reshape(len(bundle), -1).T
+            parts.append(np.where(codes > 0, codes + [self.starts[piece] - 1 for piece in bundle], -1))
+        columns = np.concatenate([part[part >= 0] for part in parts], dtype=np.int32)
+        ends = np.concatenate([[0], *((part >= 0).sum(axis=1) for part in parts)]).cumsum(dtype=np.int32)
+        return sparse.csr_array((np.ones(len(columns)), columns, ends), shape=(self.cells, self.columns))
 
     @cached_property
     def from_cells(self) -> sparse.csc_array:

@@ -83,7 +83,7 @@ def _encode_text(text: pl.Series) -> Encoded | None:
 
 def _encode_declared(values: pl.Series, declared: list[str]) -> Encoded:
     """Without the levels that no row has. The first rows usually show that there are none."""
-    if any(part.n_unique() - part.has_nulls() == len(declared) for part in (values.head(200), values)):
+    if len(set(values.head(64).to_list()) - {None}) == len(declared) or values.drop_nulls().n_unique() == len(declared):
         return Encoded(declared, values, ordered=True)
     used = values.unique().drop_nulls().sort().to_list()
     return Encoded(used, values.cast(pl.String).cast(pl.Enum(used)), ordered=True)

@@ -85,10 +85,14 @@ class Table:
         """The columns, by default all but text, as `churnlens.arrays.Columns`. Floats share the frame's memory."""
         if columns is None:
             columns = [name for name, column in self.types.items() if column.kind != "text"]
-        return {name: to_array(self.frame.get_column(name), self.types[name]) for name in columns}
+        cells = {name: self.frame.get_column(name) for name in columns}
+        if categories := [values for name, values in cells.items() if self.types[name].kind == "category"]:
+            cells |= pl.DataFrame(categories).select(pl.all().to_physical()).to_dict()  # one query, not one for each
+        return {name: to_array(values, self.types[name]) for name, values in cells.items()}
 
 
 def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
+    """A category comes as its levels' positions."""
     if column.kind == "number":
         return _floats(values)
     if column.kind == "date":
@@ -96,8 +100,7 @@ def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
         return (ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY) - column.days_back
     if column.kind == "text":
         raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
-    positions = values.to_physical()
-    codes = (positions.cast(pl.Int32).fill_null(BLANK) if positions.has_nulls() else positions).to_numpy()
+    codes = (values.cast(pl.Int32).fill_null(BLANK) if values.has_nulls() else values).to_numpy()
     if codes.max(initial=0) >= len(column.levels):
         codes = np.where(codes >= len(column.levels), np.int32(UNSEEN), codes)
     return codes.astype(column.code_type)
