@@ -76,7 +76,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder, telco = Path(name), public("telco.csv")
         race_on("fit on Telco, report included", telco, folder, target=1, rounds=5)
-        race_on("fit on 1M rows, report included", enlarged(telco, 1_000_000, folder / "large.csv"), folder, 4, 3)
+        race_on("fit on 1M rows, report included", enlarged(telco, 1_000_000, folder / "large.csv"), folder, 4, 5)
 
 
 if __name__ == "__main__":

@@ -147,3 +147,9 @@ def test_a_leaver_is_not_listed_under_an_id_that_differs_only_by_spaces():
     assert (
         len(listed) and not listed.str.ends_with(" ").any() and set(listed).isdisjoint(table.filter(churn="Yes")[:, 0])
     )
+
+
+def test_a_column_of_a_file_that_was_read_as_a_category_can_still_give_values(tmp_path):
+    customers().with_columns(fee=pl.int_range(pl.len()) % 3 * 100 + 50).write_csv(tmp_path / "customers.csv")
+    study = cl.study(tmp_path / "customers.csv", "churn", model="linear", categorical=["fee"])
+    assert set(study.contacts(value="fee", offer_cost=1, save_rate=0.3)["value"]) == {50, 150, 250}

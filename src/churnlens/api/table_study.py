@@ -88,6 +88,7 @@ def study(
         data = sampled_table(data, reading, id, seed)
     raw, findings = open_table(data, reading), list[Finding]()
     customers = read_customers(raw, choices, read_values(raw, goal, findings), seed)
+    raw = raw.slimmed(customers.table)
     if test is None:
         checks = _validation(customers, raw, choices, folds, repeats, test_share, seed)
     elif test_share is not None or time or repeats != 1:

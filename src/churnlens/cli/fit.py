@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from churnlens.cli import groups, options
+from churnlens.cli import groups, options, process
 from churnlens.cli.output import expect_report, finish
 
 
@@ -43,6 +43,7 @@ def fit(
     **shared: Any,
 ) -> None:
     """Build and judge a churn model from a customer table."""
+    process.reuse_memory()
     expect_report(out)
     from churnlens.api.outputs import OUTPUT_NAMES
     from churnlens.api.table_study import study

@@ -1,8 +1,6 @@
 """The command line's entry point. Commands import the library only when they run, so that --help is instant."""
 
-import atexit
 import errno
-import gc
 import io
 import os
 import sys
@@ -12,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from churnlens.cli import campaign, demo, evaluate, fit, orders, output, score, sql
+from churnlens.cli import campaign, demo, evaluate, fit, orders, output, process, score, sql
 from churnlens.errors import ChurnlensError, FileError
 from churnlens.version import __version__
 
@@ -53,17 +51,10 @@ def _root(
     """From a customer table or an order log to a cross-examined churn model and the list of whom to contact."""
 
 
-def _spare_needless_work() -> None:
-    """Each of these saves a tenth of a second in a process that runs one command."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its own threads would only spin as it loads
-    gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
-    atexit.register(gc.freeze)  # the system frees all memory anyway
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Runs one command and exits: 0 when done, 2 on bad input or usage."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    _spare_needless_work()
+    process.spare_needless_work()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name that the console cannot show must not end the run
             stream.reconfigure(errors="backslashreplace")

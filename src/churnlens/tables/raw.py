@@ -96,6 +96,13 @@ class RawTable:
             yield table
             types = {name: replace(t, date_format=orders[name]) if name in orders else t for name, t in types.items()}
 
+    def slimmed(self, typed: Table) -> "RawTable":
+        """With the codes of the categories in `typed` in place of their text, which is most of a file's memory."""
+        if not isinstance(self.cells, pl.DataFrame):
+            return self
+        codes = (values for values in typed.frame if typed.types[values.name].kind == "category")
+        return replace(self, cells=self.cells.with_columns(codes))
+
     def scan(self) -> pl.LazyFrame:
         """Cleaned headers and the source's own types."""
         if isinstance(self.cells, pl.DataFrame | pl.LazyFrame):
