@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -56,10 +56,10 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _libraries() -> ThreadpoolController:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which must be loaded to be found.
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasLimit:
@@ -68,13 +68,15 @@ class _BlasLimit:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._undo = ExitStack()
+        self._before: list[tuple[Any, int]] = []
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
             if self._holders == 0:
-                self._undo.enter_context(_libraries().limit(limits=1, user_api="blas"))
+                self._before = [(library, library.get_num_threads()) for library in _blas_libraries()]
+                for library, _ in self._before:
+                    library.set_num_threads(1)
             self._holders += 1
         try:
             yield
@@ -82,7 +84,8 @@ class _BlasLimit:
             with self._lock:
                 self._holders -= 1
                 if self._holders == 0:
-                    self._undo.close()
+                    for library, threads in self._before:
+                        library.set_num_threads(threads)
 
 
 single_blas_thread = _BlasLimit().held

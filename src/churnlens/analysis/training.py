@@ -94,9 +94,9 @@ def _left_out_slope(design: Design, fit: Fit, sample: Sample) -> float:
     customers = np.ones(len(sample)) if sample.has_sampling_weights else sample.row_weights
 
     def left_out(block: Block, rows: slice) -> Floats:
-        _, residuals, variances = block.row_fit(cells)
+        own = block.row_fit(cells)
         reach = block.quadratic(covariance) / customers[rows]
-        return block.logits(cells) - reach * residuals / np.maximum(1 - reach * variances, 0.05)
+        return block.logits(cells) - reach * own.residuals / np.maximum(1 - reach * own.variances, 0.05)
 
     return _needed_slope(np.concatenate(list(design.each(left_out))), sample)
 

@@ -3,6 +3,8 @@
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from churnlens.errors import ColumnError, DataError, OptionError
 from churnlens.findings import Finding, by_severity
 from churnlens.history import survival_curves
@@ -61,15 +63,15 @@ def survival(
     kinds: dict[str, Kind] = {time: "number"} if by is None else {by: "category", time: "number"}
     table = raw.typed([target, *kinds], kinds)
     outcome = read_outcome(table.frame[target], target, churned, churn_job=True, both_classes=False)
-    usable = outcome.known & table.frame[time].is_not_null().to_numpy()
+    times, events, groups = table.arrays([time])[time], outcome.events, None if by is None else table.frame[by]
+    usable = outcome.known & ~np.isnan(times)
     if not usable.any():
         raise DataError(f"No row has both a {time!r} and a {target!r}.")
-    times = table.arrays([time])[time][usable]
-    if times.min() < 0:
-        raise ColumnError(f"Column {time!r} holds {times.min():g}, but a time cannot be negative. Correct that row.")
     findings = [*table.findings, *outcome.findings]
-    if blanks := int((~usable).sum()):
+    if blanks := int(np.count_nonzero(~usable)):
         message = f"Left out, for want of a {time!r} or a {target!r}: {count(blanks, 'row')}."
         findings.append(Finding("rows_unusable", message, time, "warning", {"rows": blanks}))
-    result = survival_by(times, outcome.events[usable], None if by is None else table.frame[by].filter(usable), horizon)
-    return Survival.of(replace(result, findings=by_severity(findings)))
+        times, events, groups = times[usable], events[usable], None if groups is None else groups.filter(usable)
+    if times.min() < 0:
+        raise ColumnError(f"Column {time!r} holds {times.min():g}, but a time cannot be negative. Correct that row.")
+    return Survival.of(replace(survival_by(times, events, groups, horizon), findings=by_severity(findings)))

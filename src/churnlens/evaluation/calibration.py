@@ -164,5 +164,6 @@ def reliability(scored: Scored, bins: int) -> pl.DataFrame:
     expected = np.add.reduceat((curve.thresholds[1:] * np.diff(curve.flagged))[: edges[-1]], edges[:-1])
     low, high = wilson(events, customers, scored.design_effect(scored.events, np.ones(len(scored.events))))
     columns = {"customers": customers, "predicted": expected / customers, "observed": events / customers}
-    table = pl.DataFrame(columns | {"low": low, "high": high}).reverse()
-    return table if scored.is_probability else table.clear()
+    columns |= {"low": low, "high": high}
+    lowest_first = slice(None, None, -1) if scored.is_probability else slice(0)
+    return pl.DataFrame({name: values[lowest_first] for name, values in columns.items()})

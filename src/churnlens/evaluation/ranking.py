@@ -145,12 +145,11 @@ class Ranking:
     @cached_property
     def curve(self) -> Curve:
         keys = np.concatenate([self.events.keys, self.others.keys])
-        keys.sort()
+        order = keys.argsort(kind="stable")  # which merges the two sorted runs in one pass
+        keys = keys.take(order)
         ends = run_ends(keys)
-        rows = np.concatenate([[0], ends + 1])
-        keys = keys[ends]
-        # Placing the events among the distinct scores is enough: the other rows are what remains.
-        event_rows = np.bincount(keys.searchsorted(self.events.keys) + 1, minlength=len(rows)).cumsum()
+        rows, keys = np.append(0, ends + 1), keys.take(ends)
+        event_rows = np.append(0, (order < len(self.events.keys)).cumsum().take(ends))
         tp, fp = self.events.first(event_rows), self.others.first(rows - event_rows)
         return Curve(np.concatenate([[np.inf], 0.0 - keys]), tp, fp, tp + fp)
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.evaluation.intervals import Z
@@ -38,14 +37,10 @@ class Curve:
 
     def restricted_mean(self, horizon: float) -> tuple[float, float]:
         """The area under the curve up to `horizon`, and its standard error."""
-        edges = np.minimum(np.r_[0.0, self.time, horizon], horizon)
-        areas = np.diff(edges) * np.r_[1.0, self.survival]
+        edges = np.minimum(np.concatenate([[0.0], self.time, [horizon]]), horizon)
+        areas = np.diff(edges) * np.append(1.0, self.survival)
         beyond = np.cumsum(areas[::-1])[::-1][1:]
         return float(areas.sum()), float(np.sqrt(beyond**2 @ _greenwood_terms(self.at_risk, self.events)))
-
-    def to_frame(self) -> pl.DataFrame:
-        frame = pl.DataFrame({name: getattr(self, name) for name in self.__slots__})
-        return frame.cast(dict.fromkeys(("at_risk", "events", "censored"), pl.Int64))
 
 
 def kaplan_meier(times: Floats, events: Bools, counts: Floats | Ints | None = None) -> Curve:
@@ -54,9 +49,10 @@ def kaplan_meier(times: Floats, events: Bools, counts: Floats | Ints | None = No
     >>> kaplan_meier(np.array([1.0, 2, 3, 4]), np.array([True, False, True, False])).survival
     array([0.75 , 0.75 , 0.375, 0.375])
     """
+    if counts is None:
+        times, events, counts = _tallied(times, events)
     time, position = np.unique(times, return_inverse=True)
-    weights = np.ones(len(times)) if counts is None else counts.astype(float)
-    leaving, died = (np.bincount(position, w, len(time)).astype(float) for w in (weights, weights * events))
+    leaving, died = (np.bincount(position, w, len(time)).astype(float) for w in (counts, counts * events))
     at_risk = np.cumsum(leaving[::-1])[::-1]
     survival = np.cumprod(1 - died / at_risk)
     spread = np.where(survival > 0, np.sqrt(np.cumsum(_greenwood_terms(at_risk, died))), np.nan)
@@ -64,6 +60,12 @@ def kaplan_meier(times: Floats, events: Bools, counts: Floats | Ints | None = No
         power = np.where(survival < 1, np.exp(Z * spread / np.log(survival)), 1.0)
     low, high = survival ** (1 / power), survival**power
     return Curve(time, at_risk, died, leaving - died, survival, survival * spread, low, high)
+
+
+def _tallied(times: Floats, events: Bools) -> tuple[Floats, Bools, Ints]:
+    """Equal rows as one, with their number. Sorting values is many times quicker than sorting positions."""
+    distinct, counts = zip(*(np.unique_counts(times.compress(rows)) for rows in (~events, events)), strict=True)
+    return np.concatenate(distinct), np.repeat([False, True], list(map(len, counts))), np.concatenate(counts)
 
 
 def _greenwood_terms(at_risk: Floats, died: Floats) -> Floats:
@@ -88,7 +90,7 @@ def log_rank(curves: list[Curve]) -> LogRank:
     time = np.unique(np.concatenate([curve.time[curve.events > 0] for curve in curves]))
     at_risk, died = np.zeros((2, len(curves), len(time)))
     for row, curve in enumerate(curves):
-        at_risk[row] = np.r_[curve.at_risk, 0][np.searchsorted(curve.time, time)]
+        at_risk[row] = np.append(curve.at_risk, 0)[np.searchsorted(curve.time, time)]
         died[row, np.searchsorted(time, curve.time[curve.events > 0])] = curve.events[curve.events > 0]
     everyone, deaths = at_risk.sum(axis=0), died.sum(axis=0)
     share = at_risk / everyone

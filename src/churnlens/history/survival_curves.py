@@ -1,7 +1,7 @@
 """Survival by segment, for a table of lifetimes or for the customers of an order log."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -17,6 +17,7 @@ from churnlens.history.layout import Layout
 from churnlens.history.ledger import CUSTOMERS, slot
 from churnlens.history.local import LocalLog
 from churnlens.records import Record
+from churnlens.tables.categories import encode_within_limit
 
 MOST_GROUPS = 50
 EVERYONE = "all"
@@ -64,17 +65,10 @@ class Survival(Record):
 
 def survival_by(times: Floats, events: Bools, groups: pl.Series | None, horizon: float | None = None) -> Survival:
     """A blank group is a group of its own."""
-    fitted = {}
     if groups is None:
-        fitted[EVERYONE] = kaplan_meier(times, events)
-    elif (size := groups.n_unique()) > MOST_GROUPS:
-        raise LimitError(
-            f"{groups.name!r} has {size:,} different values; the limit is {MOST_GROUPS}. Group them first."
-        )
+        fitted = {EVERYONE: kaplan_meier(times, events)}
     else:
-        for level in groups.unique().sort(nulls_last=True):
-            rows = (groups.is_null() if level is None else groups.eq_missing(level)).to_numpy()
-            fitted["(blank)" if level is None else str(level)] = kaplan_meier(times[rows], events[rows])
+        fitted = {name: kaplan_meier(times.compress(rows), events.compress(rows)) for name, rows in _members(groups)}
     horizon = float(times.max() if horizon is None else horizon)
     summary = [
         (name, int(curve.at_risk[0]), int(curve.events.sum()), *curve.median(), *curve.restricted_mean(horizon))
@@ -85,10 +79,31 @@ def survival_by(times: Floats, events: Bools, groups: pl.Series | None, horizon:
         by=None if groups is None else groups.name,
         horizon=horizon,
         groups=pl.DataFrame(summary, ["group", "customers", "events", *names], orient="row"),
-        curves=pl.concat(c.to_frame().insert_column(0, pl.lit(name).alias("group")) for name, c in fitted.items()),
+        curves=_stacked(fitted),
         log_rank=log_rank(list(fitted.values())) if len(fitted) > 1 else None,
         fitted=fitted,
     )
+
+
+def _members(groups: pl.Series) -> Iterator[tuple[str, Bools]]:
+    encoded = encode_within_limit(groups)
+    if (size := len(encoded.spellings) + groups.has_nulls()) > MOST_GROUPS:
+        raise LimitError(
+            f"{groups.name!r} has {size:,} different values; the limit is {MOST_GROUPS}. Group them first."
+        )
+    codes = encoded.cells.to_physical().to_numpy()
+    yield from ((name, codes == code) for code, name in enumerate(encoded.spellings))
+    if groups.has_nulls():
+        yield "(blank)", np.isnan(codes)
+
+
+def _stacked(fitted: Mapping[str, Curve]) -> pl.DataFrame:
+    lengths = [len(curve.time) for curve in fitted.values()]
+    columns = [pl.Series("group", list(fitted))[np.repeat(np.arange(len(fitted)), lengths)]]
+    for name in Curve.__slots__:
+        values = np.concatenate([getattr(curve, name) for curve in fitted.values()])
+        columns.append(pl.Series(name, values.astype(np.int64) if name in ("at_risk", "events", "censored") else values))
+    return pl.DataFrame(columns)
 
 
 def _lifetimes(purchases: pl.DataFrame, window: int) -> pl.DataFrame:

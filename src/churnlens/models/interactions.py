@@ -61,8 +61,8 @@ class InteractionSearch:
     def next_terms(self, design: Design, fit: Fit, most: int) -> list[Smooth]:
         """The terms whose score statistic beats a BIC-like bar, best first."""
         cells = design.layout.to_cells @ fit.point
-        _, *parts = zip(*design.each(lambda block, _: block.row_fit(cells)), strict=True)
-        residuals, variances = map(np.concatenate, parts)
+        fits = design.each(lambda block, _: block.row_fit(cells))
+        residuals, variances = np.hstack([(rows.residuals, rows.variances) for rows in fits])
         candidates = [*self._rule_candidates(residuals, variances), *self._product_candidates(residuals, variances)]
         if not candidates:
             return []

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import and_
 
 import numpy as np
 
-from churnlens.arrays import BLANK, Bools, Floats
+from churnlens.arrays import Bools, Floats
 from churnlens.errors import ColumnError, DataError, FormulaError, LabelError
 from churnlens.findings import Finding, Severity
 from churnlens.regression.formula import Formula, parse_formula
@@ -41,7 +39,7 @@ def prepare(raw: RawTable, text: str, positive: object, weights: str | None, clu
     types = {name: table.types[name] for name in formula.columns}
     clusters = cluster_codes(raw.typed([cluster], {cluster: "text"}).frame[cluster]) if cluster else None
     sample = Sample(table.arrays(types), types, outcome.events, read_weights(table, weights), clusters)
-    complete, blanks = complete_rows(table, outcome)
+    complete, blanks = complete_rows(table, sample, outcome)
     findings += incomplete_findings(int(np.count_nonzero(~complete)), len(complete), blanks)
     return Prepared(formula, outcome, usable_rows(sample, complete, outcome), tuple(findings))
 
@@ -96,8 +94,7 @@ def usable_rows(sample: Sample, wanted: Bools, outcome: Outcome) -> Sample:
 
 def _remedy(sample: Sample) -> str:
     def blanks(name: str) -> int:
-        values = sample.columns[name]
-        return int(np.count_nonzero(values == BLANK if sample.types[name].kind == "category" else np.isnan(values)))
+        return int(np.count_nonzero(sample.is_blank(name)))
 
     emptiest = max(sample.columns.keys() & sample.types.keys(), key=lambda name: (blanks(name), name), default=None)
     if emptiest is None or not blanks(emptiest):
@@ -105,13 +102,12 @@ def _remedy(sample: Sample) -> str:
     return f"Leave out {emptiest!r}, which is blank in {count(blanks(emptiest), 'row')}."
 
 
-def complete_rows(table: Table, outcome: Outcome) -> tuple[Bools, dict[str, int]]:
+def complete_rows(table: Table, sample: Sample, outcome: Outcome) -> tuple[Bools, dict[str, int]]:
     """The rows with no blank, and the number of blanks in each column that has any."""
-    gappy = [values for values in table.frame.get_columns() if values.has_nulls()]
-    blanks = {values.name: values.null_count() for values in gappy}
+    blanks = {name: nulls for name in sample.types if (nulls := table.frame.get_column(name).null_count())}
     complete = outcome.known
-    if gappy:
-        complete = complete & reduce(and_, (values.is_not_null() for values in gappy)).to_numpy()
+    for name in blanks:
+        complete = complete & ~sample.is_blank(name)
     if not outcome.known.all():
         blanks[outcome.column] = int(np.count_nonzero(~outcome.known))
     return complete, blanks

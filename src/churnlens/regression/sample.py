@@ -71,6 +71,10 @@ class Sample:
             take(self.columns, rows), self.types, self.events[rows], part(self.weights), part(self.clusters), positions
         )
 
+    def is_blank(self, column: str) -> Bools:
+        values = self.columns[column]
+        return values == BLANK if self.types[column].kind == "category" else np.isnan(values)
+
     def level_counts(self, column: str, of: Bools | None = None) -> Floats:
         """Customers at each of a category's levels and, last, with a blank. `of` picks some of the rows."""
         codes, size = self.columns[column], len(self.types[column].levels)

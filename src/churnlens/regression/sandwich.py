@@ -55,14 +55,14 @@ def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design
     starts = np.append(np.flatnonzero(np.diff(clusters[order], prepend=-1)), len(order))
     most = min(layout.block_rows, 2**22 // layout.columns)
     edges = np.unique(np.searchsorted(starts, [0, *(part.stop for part in row_ranges(len(order), most))]))
+    to_levels = sparse.csr_array(layout.to_cells[1 + len(layout.numeric) :])
 
     def meat(span: tuple[int, int]) -> Sums:
         bounds = starts[span[0] : span[1] + 1]
         rows = order[bounds[0] : bounds[-1]]
         block = Block.pack(layout, encoding.pieces(take(sample.columns, rows)), sample.events[rows])
         adder = sparse.csr_array((residuals[rows], np.arange(len(rows)), bounds - bounds[0]))
-        size = len(block.dense)
-        scores = (adder @ block.members @ layout.to_cells[size:]).toarray()
+        scores = (adder @ block.members.T @ to_levels).toarray()
         scores[:, np.append(0, layout.numeric)] = adder @ block.dense.T
         return (scores.T @ scores,)
 

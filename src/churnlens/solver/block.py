@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +17,22 @@ from churnlens.solver.layout import Dummies, Layout, Piece
 _LOGIT_LIMIT = 200.0
 _FEW_ROWS = 10
 _GLANCE = 256
+_NARROW, _STRIP = 16, 512
 
 
-class RowFit(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class RowFit:
     """How well each row is fitted. Row weights are included."""
 
     log_likelihood: float
     residuals: Floats  # y - p
-    variances: Floats  # p (1 - p)
+    surprises: Floats  # 1 over the probability of the row's own outcome
+
+    @property
+    def variances(self) -> Floats:
+        """p (1 - p)"""
+        sizes = np.abs(self.residuals)
+        return np.divide(sizes, self.surprises, out=sizes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +40,8 @@ class Block:
     layout: Layout
     dense: Floats  # (1 + numeric columns, rows): ones, then the centred and scaled columns
     codes: Ints  # (rows, bundles): each row's joint level, counted across all bundles
-    members: sparse.csr_array  # the same as a (rows, joint levels) 0/1 matrix
-    members_transposed: sparse.csc_array
-    signs: Floats  # +1 for an event, -1 otherwise
+    members: sparse.csc_array  # the same as a (joint levels, rows) 0/1 matrix
+    signs: Ints  # +1 for an event, -1 otherwise
     weights: Floats | None
     offset: Floats | None
 
@@ -62,15 +68,15 @@ class Block:
                 joint *= layout.levels(piece)
                 np.add(joint, pieces[piece][0], out=joint, casting="unsafe")
             np.add(joint, layout.bundle_starts[place], out=codes[:, place])
-        return cls.of(layout, dense, codes, events * np.float32(2) - np.float32(1), weights, offset)
+        return cls.of(layout, dense, codes, events * np.int8(2) - np.int8(1), weights, offset)
 
     @classmethod
     def of(
-        cls, layout: Layout, dense: Floats, codes: Ints, signs: Floats, weights: Floats | None, offset: Floats | None
+        cls, layout: Layout, dense: Floats, codes: Ints, signs: Ints, weights: Floats | None, offset: Floats | None
     ) -> "Block":
         ones, row_starts = _membership_frame(*codes.shape)
-        members = sparse.csr_array((ones, codes.ravel(), row_starts), shape=(len(codes), layout.bundle_starts[-1]))
-        return cls(layout, dense, codes, members, members.T, signs, weights, offset)
+        members = sparse.csc_array((ones, codes.ravel(), row_starts), shape=(layout.bundle_starts[-1], len(codes)))
+        return cls(layout, dense, codes, members, signs, weights, offset)
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -85,43 +91,56 @@ class Block:
     def times(self, cells: Floats) -> Floats:
         """X b: one value per row."""
         result = cells[: len(self.dense)] @ self.dense
-        if self.codes.size:
-            result += self.members @ cells[len(self.dense) :]
-        return result
+        return self._plus_levels(result, cells[len(self.dense) :])
+
+    def _plus_levels(self, total: Floats, values: Floats) -> Floats:
+        """Adds to each row's total the values of its joint levels."""
+        for codes in self.codes.T:
+            total += values.take(codes)
+        return total
 
     def logits(self, cells: Floats) -> Floats:
         return self.times(cells) if self.offset is None else self.times(cells) + self.offset
 
     def row_fit(self, cells: Floats) -> RowFit:
         # Working from the odds of the wrong class keeps the digits of rows that are fitted almost perfectly.
-        odds = self.logits(cells)
-        odds *= -self.signs
+        odds = self.times(-cells)
+        if self.offset is not None:
+            odds -= self.offset
+        odds *= self.signs
         beyond = 0.0
         if not -_LOGIT_LIMIT < odds.min() <= odds.max() < _LOGIT_LIMIT:
             beyond = self.weighted(np.maximum(odds - _LOGIT_LIMIT, 0)).sum()
             np.clip(odds, -_LOGIT_LIMIT, _LOGIT_LIMIT, out=odds)
         np.exp(odds, out=odds)
-        loss = self.weighted(np.log1p(odds)).sum() + beyond
-        right = 1 / (1 + odds)
-        wrong = self.weighted(np.multiply(odds, right, out=odds))
-        return RowFit(-float(loss), wrong * self.signs, np.multiply(wrong, right, out=right))
+        losses = np.log1p(odds)
+        loss = self.weighted(losses).sum() + beyond
+        surprises = np.add(odds, 1, out=losses)
+        odds /= surprises
+        odds *= self.signs
+        return RowFit(-float(loss), self.weighted(odds), surprises)
 
     def sums(self, values: Floats) -> Floats:
         """X' v, for one value per row or a (rows, m) matrix of them."""
         numeric = np.dot(self.dense, values)
-        return np.concatenate([numeric, self.members_transposed @ values]) if self.codes.size else numeric
+        return np.concatenate([numeric, self.members @ values]) if self.codes.size else numeric
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(w) X, for w >= 0."""
         size = len(self.dense)
-        roots = np.sqrt(weights)
-        scaled = self.dense * roots
         gram = np.zeros((self.layout.cells, self.layout.cells))
-        gram[:size, :size] = np.dot(scaled, scaled.T)
+        if size <= _NARROW:
+            scaled = self.dense * weights
+            gram[:size, :size] = _product_in_strips(self.dense, scaled)
+        else:
+            roots = np.sqrt(weights)
+            scaled = self.dense * roots
+            gram[:size, :size] = np.dot(scaled, scaled.T)  # which BLAS knows to be symmetric, for half the work
+            if self.codes.size:
+                scaled *= roots
         if not self.codes.size:
             return gram
-        scaled *= roots
-        gram[size:, :size] = self.members_transposed @ scaled.T
+        gram[size:, :size] = self.members @ scaled.T
         gram[:size, size:] = gram[size:, :size].T
         self._count_levels(gram, weights)
         return gram
@@ -136,7 +155,7 @@ class Block:
         cross = np.zeros((self.layout.cells, self.layout.cells))
         cross[:, :size] = self.sums((other.dense * weights).T)
         if self.codes.size:
-            cross[:size, size:] = (self.members_transposed @ (self.dense * weights).T).T
+            cross[:size, size:] = (self.members @ (self.dense * weights).T).T
             self._count_levels(cross, weights)
         return cross
 
@@ -156,10 +175,9 @@ class Block:
         half = matrix[:size, :size] @ self.dense
         if not self.codes.size:
             return np.einsum("ij,ij->j", half, self.dense)
-        half += (self.members @ (2 * matrix[size:, :size])).T
-        result = np.einsum("ij,ij->j", half, self.dense)
+        half += (self.members.T @ (2 * matrix[size:, :size])).T
         levels = matrix[size:, size:]
-        result += self.members @ levels.diagonal()
+        result = self._plus_levels(np.einsum("ij,ij->j", half, self.dense), levels.diagonal())
         doubled = 2 * levels
         for a, b in combinations(np.ascontiguousarray(self.codes.T), 2):
             result += doubled.take(a * len(levels) + b)  # far quicker than indexing by a pair
@@ -175,17 +193,24 @@ class Block:
             helped[column], hurt[column] = push.max() > 0, push.min() < 0
         classes = (signs > 0) * 1.0, (signs < 0) * 1.0
         helped[0], hurt[0] = (rows.sum() for rows in classes)
-        events, others = (self.members_transposed @ rows for rows in classes)
+        events, others = (self.members @ rows for rows in classes)
         return np.append(helped, events), np.append(hurt, others)
 
     def rare_rows(self) -> Bools:
         """Those of a joint level that few rows here have, or where a nearly constant number is not at its constant."""
         rare = np.count_nonzero(self.dense[1:][self.layout.unmeasured], axis=0) > 0
         if self.codes.size:
-            counts = self.members_transposed @ np.ones(len(self))
+            counts = self.members @ np.ones(len(self))
             if (few := (counts > 0) & (counts <= _FEW_ROWS)).any():
-                rare |= self.members @ few.astype(float) > 0
+                rare |= few[self.codes].any(axis=1)
         return rare
+
+
+def _product_in_strips(left: Floats, right: Floats) -> Floats:
+    """left @ right.T, for few lines. BLAS has far quicker kernels for matrices that are small in every direction."""
+    whole = left.shape[1] // _STRIP * _STRIP
+    a, b = (lines[:, :whole].reshape(len(lines), -1, _STRIP) for lines in (left, right))
+    return (a.transpose(1, 0, 2) @ b.transpose(1, 2, 0)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
 
 
 @lru_cache(maxsize=8)

@@ -18,11 +18,11 @@ from churnlens.threads import in_threads
 R = TypeVar("R")
 Rows: TypeAlias = slice | Ints
 Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by position
-_Thinned: TypeAlias = tuple[Floats, Ints, Floats, Floats, Floats]
+_Thinned: TypeAlias = tuple[Floats, Ints, Ints, Floats, Floats]
 
 _ROWS_TO_PLAN_FROM = 257
+_FEW_ROWS = 25_000
 _SAMPLED_OF_A_CLASS, _SAMPLED_PER_COLUMN = 8000, 30
-_MANY_ROWS = 100_000
 
 
 class Sweep(NamedTuple):
@@ -56,7 +56,6 @@ class Sweeper(ABC):
     """Rows that can be summed over, wherever they are kept. The fits need nothing else."""
 
     layout: Layout
-    slack = 1.0  # how many times the usual Newton decrement a fit may stop at, where a sweep is dear
 
     @abstractmethod
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
@@ -127,8 +126,6 @@ class Design(Sweeper):
         self.layout = layout
         self.blocks = blocks
         self.ranges = [slice(a, b) for a, b in pairwise(np.cumsum([0, *map(len, blocks)]).tolist())]
-        # In a large table the errors still have nine digits, and a p-value that needs more has underflowed.
-        self.slack = min(max(sum(map(len, blocks)) / _MANY_ROWS, 1) ** 4, 1e3)
 
     @classmethod
     def build(
@@ -140,8 +137,10 @@ class Design(Sweeper):
     ) -> "Design":
         """An intercept and then the pieces' columns, which must be finite.
 
-        `pieces` may be a function of the rows wanted, so that derived columns never exist at full length.
+        `pieces` may be a function of the rows wanted, so that derived columns never exist at great length.
         """
+        if callable(pieces) and len(events) <= _FEW_ROWS:
+            pieces = pieces(slice(None))
         pieces_of = pieces if callable(pieces) else partial(_pieces_of, pieces)
         layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events))
 

@@ -24,7 +24,8 @@ def squared_columns(rows: Sweeper, fit: Fit) -> AddedColumns:
 
 
 def _sums(cells: Floats, block: Block) -> Sums:
-    _, residuals, variances = block.row_fit(cells)
+    fit = block.row_fit(cells)
+    residuals, variances = fit.residuals, fit.variances
     tilt = -np.tanh(block.logits(cells) / 2)
     # The square of the column as given, less its constant part, which the intercept's own column already spans.
     offsets = np.append(0, 2 * block.layout.centres / block.layout.scales)[:, None]

@@ -19,6 +19,7 @@ from churnlens.arrays import Bools, Floats, Ints
 
 _CACHE_VALUES = 2**19
 _BLOCK_ROWS = (4096, 65536)
+_DENSE_ENTRIES = 5000  # up to here, a sparse product costs more in dispatch than a dense one in arithmetic
 
 
 class Dummies(NamedTuple):
@@ -30,6 +31,7 @@ class Dummies(NamedTuple):
 
 # One numeric column, or all the dummies of one categorical term.
 Piece: TypeAlias = Floats | Dummies
+Matrix: TypeAlias = Floats | sparse.csr_array | sparse.csc_array
 
 
 @dataclass(frozen=True)
@@ -82,19 +84,23 @@ class Layout:
         return max(min(max(fitting, _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self.cells**2 // 8)
 
     @cached_property
-    def to_cells(self) -> sparse.csr_array:
+    def to_cells(self) -> Matrix:
         """The 0/1 matrix that turns a point into one value per cell."""
-        # For each cell, the column that each of its pieces sets, or -1 at a baseline.
-        parts = [np.append(0, self.numeric)[:, None]]
-        for bundle in self.bundles:
-            codes = np.indices([self.levels(piece) for piece in bundle]).reshape(len(bundle), -1).T
-            parts.append(np.where(codes > 0, codes + [self.starts[piece] - 1 for piece in bundle], -1))
-        columns = np.concatenate([part[part >= 0] for part in parts], dtype=np.int32)
-        ends = np.concatenate([[0], *((part >= 0).sum(axis=1) for part in parts)]).cumsum(dtype=np.int32)
-        return sparse.csr_array((np.ones(len(columns)), columns, ends), shape=(self.cells, self.columns))
+        cells, columns = [np.arange(1 + len(self.numeric))], [np.append(0, self.numeric)]
+        for bundle, start in zip(self.bundles, self.bundle_starts, strict=False):
+            codes = np.indices([self.levels(piece) for piece in bundle]).reshape(len(bundle), -1)
+            members, levels = np.nonzero(codes)
+            cells.append(len(cells[0]) + start + levels)
+            columns.append(codes[members, levels] + np.array([self.starts[piece] - 1 for piece in bundle])[members])
+        ones = np.concatenate(cells), np.concatenate(columns)
+        if self.cells * self.columns > _DENSE_ENTRIES:
+            return sparse.csr_array((np.ones(len(ones[0])), ones), shape=(self.cells, self.columns))
+        matrix = np.zeros((self.cells, self.columns))
+        matrix[ones] = 1
+        return matrix
 
     @cached_property
-    def from_cells(self) -> sparse.csc_array:
+    def from_cells(self) -> Matrix:
         """Its transpose, which turns sums over cells into sums over columns."""
         return self.to_cells.T
 

@@ -15,7 +15,9 @@ from churnlens.solver.one_sided import one_sided_directions
 from churnlens.threads import single_blas_thread
 
 # The Newton decrement at which a fit stops, per unit of weight. A p-value far in the tail needs this much.
-PRECISION = 1e-23
+_PRECISION = 1e-23
+# In a large table, where sweeps are dear, this still leaves the errors eight digits.
+_MANY_ROWS, _SLACK = 100_000, 1e7
 # The decrement, per row's weight, that will do for predictions: the last step lands within 0.01 of a standard error.
 _ROUGH = 1e-2
 
@@ -68,7 +70,9 @@ def with_ridge(objective: Objective, ridge: Floats) -> Objective:
 def rough_peak(rows: Sweeper, sample: Sweeper, free: Bools, curvature: Floats | None = None) -> Peak:
     """A sample's fit, to start from. A little ridge keeps levels that are rare in it from running away."""
     steadied = with_ridge(sample.sweep, np.full(len(free), 0.1 * rows.totals.weight / sample.totals.rows))
-    return maximise(steadied, null_point(rows), free, 1e-5 * rows.totals.weight, curvature=curvature)
+    # Chance puts a sample's peak a decrement of about one row's weight per column from the table's.
+    tolerance = 0.3 * free.sum() * rows.totals.weight / sample.totals.rows
+    return maximise(steadied, null_point(rows), free, tolerance, curvature=curvature)
 
 
 def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool = False) -> Fit:
@@ -104,7 +108,8 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             rows.sweep,
             start,
             free,
-            _ROUGH * unit if rough else PRECISION * rows.slack * rows.totals.weight,
+            _ROUGH * unit if rough else _PRECISION * rows.totals.weight,
+            slack=_SLACK if rows.totals.rows > _MANY_ROWS and not rough else 1,
             curvature=borrowed,
             exact=not rough,
             first=first,

@@ -48,10 +48,15 @@ def independent_columns(
     """
     sizes = gram.diagonal() if sizes is None else sizes
     kept = gram.diagonal() > 0 if among is None else among & (gram.diagonal() > 0)
-    factor = np.zeros_like(gram)
-    for j in np.flatnonzero(kept):
+    places = np.flatnonzero(kept)
+    gram, floors = submatrix(gram, kept), tolerance * sizes[places]
+    # LAPACK's factor holds up to the first column that adds too little. It cannot step over one, as the loop does.
+    factor, failed = lapack.dpotrf(gram, lower=1)
+    sound = 0 if failed else int(np.argmin(np.append(factor.diagonal() ** 2 > floors, False)))
+    factor[:, sound:] = 0
+    for j in range(sound, len(places)):
         column = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-        kept[j] = column[0] > tolerance * sizes[j]
-        if kept[j]:
+        kept[places[j]] = column[0] > floors[j]
+        if kept[places[j]]:
             factor[j:, j] = column / np.sqrt(column[0])
     return kept

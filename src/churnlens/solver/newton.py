@@ -26,6 +26,8 @@ _SECANTS = 4
 _GOOD_PROGRESS = 0.1
 # A Hessian taken a step too soon must be taken again, which costs more than a step too many.
 _CAUTION = 4
+# In log-odds. A last step no longer than this changes a standard error by a share of about half as much.
+_HARMLESS_STEP = 1e-8
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ def maximise(
     *,
     curvature: Floats | None = None,
     exact: bool = True,
+    slack: float = 1.0,
     overstated: bool = False,
     first: Sweep | None = None,
     runs_away: Callable[[Floats, float], bool] | None = None,
@@ -55,6 +58,7 @@ def maximise(
     progress. With `exact`, the curvature returned is the objective's own at the peak. `first` is the sweep at `start`,
     if the caller has it. `runs_away(step, decrement)` says whether the peak lies at infinity. With
     `overstated`, the objective's own curvature is too great in some directions, which the last few steps correct.
+    The tolerance may be `slack` times greater, as long as the step that is left is harmless to every coordinate.
     """
     point = start
     here = first or objective(point, curvature is None)
@@ -80,10 +84,15 @@ def maximise(
         at_rounding_floor = fresh and not creeping and earlier <= decrement <= _ROUNDING * abs(here.value)
         least, idle = min(least, decrement), 0 if decrement < least else idle + 1
         at_rounding_floor |= overstated and idle >= _IDLE_STEPS and decrement <= _IDLE_DECREMENT
-        settled = decrement <= tolerance and not (creeping and runs_away)
+        enough = tolerance
+        if slack > 1:
+            # An extreme value moves its row far with a tiny step, but shows in the gradient.
+            length = max(np.abs(step).max(), np.abs(here.gradient[free]).max() / curvature[0, 0], 1e-100)
+            enough = min(max(decrement * (_HARMLESS_STEP / length) ** 2, tolerance), slack * tolerance)
+        settled = decrement <= enough and not (creeping and runs_away)
         if (settled or at_rounding_floor) and (fresh or not exact):
             return Peak(point + step, here.value + decrement / 2, curvature, "converged", step)
-        about_to_finish = decrement <= tolerance or 0 < decrement * progress <= tolerance / _CAUTION
+        about_to_finish = decrement <= enough or 0 < decrement * progress <= enough / _CAUTION
         wants_curvature = progress > _GOOD_PROGRESS or (exact and about_to_finish)
         moved = advance(objective, point, here.value, step, decrement, wants_curvature)
         if moved is None and fresh:

@@ -56,9 +56,8 @@ def added_columns(
     cells = design.layout.to_cells @ point
 
     def sums(block: Block, rows: slice) -> Sums:
-        _, residuals, variances = block.row_fit(cells)
-        columns = extra(rows)
-        weighted = columns * variances
+        fit, columns = block.row_fit(cells), extra(rows)
+        residuals, weighted = fit.residuals, columns * fit.variances
         return np.dot(columns, residuals), np.dot(weighted, columns.T), block.sums(weighted.T), block.sums(residuals)
 
     score, own, across, gradient = add_up(design.each(sums))

@@ -1,7 +1,7 @@
 """The solver's sweep, summed over a cluster."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,11 +12,9 @@ from churnlens.regression.terms import Encoding
 from churnlens.solver.block import Block
 from churnlens.solver.design import Sums, Sweep, Sweeper, Totals, add_up, row_ranges
 from churnlens.solver.layout import Layout
-from churnlens.solver.likelihood import Fit, null_point
+from churnlens.solver.likelihood import null_point
 from churnlens.solver.linear_algebra import solve
 from churnlens.spark.rows import Rows
-
-_HARMLESS_STEP = 2e-8  # in log-odds. It changes an error by a share of half as much at most.
 
 
 @dataclass(frozen=True)
@@ -43,12 +41,10 @@ class Packing:
 
 class SparkDesign(Sweeper):
     cost = 1e30  # in the units of `Design.cost`: too dear for any work that the user has not asked for
-    slack = 1e7  # saves a pass: the last step still lands on the peak, and `refreshed` sees to the errors
 
     def __init__(self, rows: Rows, packing: Packing, totals: Totals, start: Floats) -> None:
         """`totals` are those of the weights as given. `start` holds coefficients, and is ignored if they do not fit."""
         self.rows, self.packing, self.layout, self._start = rows, packing, packing.layout, start
-        self._last_swept: Floats = np.zeros(self.layout.columns)
         self.totals = totals._replace(
             weight=totals.weight / packing.unit, event_weight=totals.event_weight / packing.unit
         )
@@ -58,14 +54,7 @@ class SparkDesign(Sweeper):
 
     def sweep(self, point: Floats, curvature: bool) -> Sweep:
         # The pass is what costs, and with the true curvature Newton's method needs fewer of them.
-        self._last_swept = point
         return super().sweep(point, True)
-
-    def refreshed(self, fit: Fit) -> Fit:
-        """The information is from before the fit's last step. If that was long enough to matter, it takes a pass."""
-        if np.abs(fit.point - self._last_swept).max() <= _HARMLESS_STEP:
-            return fit
-        return replace(fit, information=self.sweep(fit.point, True).information)
 
     @cached_property
     def sample(self) -> Sweeper:

@@ -80,4 +80,4 @@ def regress(rows: Rows, options: FitOptions) -> SparkRegression:
     unit = census.size / len(census) if census.has_sampling_weights else 1.0
     design = SparkDesign(rows, Packing(encoding, plan_layout(encoding, census), unit), census.totals, start)
     fit, method, separated = settled_fit(encoding, design)
-    return SparkRegression(encoding, census, design, design.refreshed(fit), method, separated, options)
+    return SparkRegression(encoding, census, design, fit, method, separated, options)

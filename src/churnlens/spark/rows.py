@@ -62,9 +62,9 @@ class Reading:
         table, target = conformed(cells, self.types, self.options), self.outcome.column
         codes = table.arrays([target])[target]
         outcome = replace(self.outcome, events=self.outcome.events[codes], known=self.outcome.known[codes])
-        complete, blanks = complete_rows(table, outcome)
         weights = read_weights(table, self.weights)
         sample = Sample(table.arrays(self.predictors), self.predictors, outcome.events, weights)
+        complete, blanks = complete_rows(table, sample, outcome)
         wanted = complete if weights is None else complete & (weights > 0)
         return Parcel(table, complete, blanks, sample if wanted.all() else sample.take(np.flatnonzero(wanted)))
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from churnlens.arrays import UNSEEN
 from churnlens.errors import LimitError
 from churnlens.findings import Finding
+from churnlens.tables.frames import picked
 from churnlens.tables.schema import MAX_LEVELS, ColumnType, TypedColumn
 from churnlens.tables.spelling import BOOLEANS, MISSING, NO_VALUE, TRUTH, fold, numeral, tidy
 from churnlens.wording import count, listing, option
@@ -30,7 +31,7 @@ class Encoded:
         """The cells with each spelling replaced by its label."""
         if self.spellings == list(labels) == list(levels):
             return self.cells
-        return pl.Series(self.cells.name, labels, dtype=pl.Enum(levels)).gather(self.cells.to_physical())
+        return picked(self.cells.to_physical(), labels, levels).alias(self.cells.name)
 
 
 def glimpse(values: pl.Series, size: int = 64) -> pl.Series:
@@ -50,6 +51,10 @@ def encode(values: pl.Series) -> Encoded | None:
     if isinstance(dtype, pl.Enum):
         declared = dtype.categories.to_list()
         return _encode_declared(values, declared) if len(declared) <= MAX_LEVELS else encode(values.cast(pl.String))
+    if isinstance(dtype, pl.Boolean):
+        truths = ["False", "True"]
+        cells = picked(values.cast(pl.UInt32), truths, truths).alias(values.name)
+        return replace(_encode_declared(cells, truths), ordered=False)
     values = values.fill_nan(None) if dtype.is_float() else values
     distinct = values.unique().drop_nulls()
     if len(distinct) > MAX_LEVELS:

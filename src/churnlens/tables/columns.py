@@ -194,7 +194,7 @@ def _with_strays(column: TypedColumn, strays: pl.Series) -> TypedColumn:
 
 
 def _finite(values: pl.Series) -> TypedColumn:
-    findings = []
+    findings, cells = [], None
     if values.dtype.is_float() and not math.isfinite(values.sum()):
         cells = values.to_numpy()
         if infinite := int(np.count_nonzero(np.isinf(cells))):
@@ -203,7 +203,8 @@ def _finite(values: pl.Series) -> TypedColumn:
         values = pl.Series(values.name, cells, nan_to_null=True)
     if blanks := values.null_count():
         findings.append(odd_cells("blank_numbers", values.name, blanks))
-    return TypedColumn(values, ColumnType("number"), tuple(findings))
+    array = cells if cells is not None and cells.dtype == np.float64 else None
+    return TypedColumn(values, ColumnType("number"), tuple(findings), array)
 
 
 def _parse_numbers(text: pl.Series, hints: Hints) -> tuple[TypedColumn, pl.Series]:

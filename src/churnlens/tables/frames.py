@@ -97,9 +97,13 @@ def _from_pandas_categories(values: Any) -> pl.Series:
     labels = np.asarray(values.categories).tolist()
     if not all(type(label) is str and label.isascii() for label in labels):
         labels = to_series(values.categories).cast(pl.String).to_list()
-    levels = pl.Enum([label for label in dict.fromkeys(labels) if label is not None])
-    # pandas codes a blank as -1, which picks the None at the end.
-    return pl.Series([*labels, None], dtype=pl.String).cast(levels)[values.codes]
+    codes = pl.Series(values.codes).cast(pl.UInt32, strict=False)  # pandas codes a blank as -1
+    return picked(codes, labels, [label for label in dict.fromkeys(labels) if label is not None])
+
+
+def picked(codes: pl.Series, labels: Sequence[str | None], levels: Sequence[str]) -> pl.Series:
+    """The label at each code, as an Enum of `levels`."""
+    return pl.Series(labels, dtype=pl.String).cast(pl.Enum(levels))[codes]
 
 
 def _from_objects(cells: list[Any]) -> pl.Series:

@@ -129,7 +129,7 @@ def _classes(values: Any, column: str, wanted: object | None) -> tuple[list[str]
     if encoded is None:
         raise LabelError(f"Column {column!r} has too many different values to be an outcome. Name another column.")
     typed = _without_missing(read_category(encoded), wanted)
-    codes = to_array(typed.values.to_physical(), typed.type)
+    codes = to_array(typed.values, typed.type)
     return list(typed.type.levels), codes, codes != BLANK
 
 

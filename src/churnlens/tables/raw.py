@@ -151,13 +151,7 @@ class RawTable:
                 typed = list(pool.map(lambda values: context.copy().run(convert, values), cells))
         else:
             typed = [convert(values) for values in cells]
-        named = {values.name: column for values, column in zip(cells, typed, strict=True)}
-        return Table(
-            self.name,
-            pl.DataFrame([column.values.alias(name) for name, column in named.items()]),
-            {name: column.type for name, column in named.items()},
-            (*self.findings, *(finding for column in typed for finding in column.findings)),
-        )
+        return Table.of(self.name, dict(zip((values.name for values in cells), typed, strict=True)), self.findings)
 
 
 def _worth_threads(cells: list[pl.Series]) -> bool:

@@ -1,7 +1,7 @@
 """The records that the reader takes and gives, and its limits."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -18,6 +18,7 @@ from churnlens.wording import option
 MAX_COLUMNS = 5_000
 MAX_LEVELS = 100_000
 MICROSECONDS_A_DAY = 86_400_000_000
+_ROWS_WORTH_A_QUERY = 50_000  # a query is slow to start, and then several times as quick as `to_numpy` at nulls
 
 # A path, a glob, a database URI, a Polars, pandas or Arrow table, or a dict of columns.
 Source: TypeAlias = Any
@@ -70,6 +71,7 @@ class TypedColumn:
     values: pl.Series
     type: ColumnType
     findings: tuple[Finding, ...] = ()
+    array: NDArray[Any] | None = None  # what `to_array` would give, if it is at hand
 
 
 @dataclass(frozen=True)
@@ -80,19 +82,31 @@ class Table:
     frame: pl.DataFrame
     types: Mapping[str, ColumnType]
     findings: tuple[Finding, ...] = ()
+    # Not an argument, so that a copy with another frame starts without them.
+    _at_hand: dict[str, NDArray[Any]] = field(init=False, default_factory=dict, repr=False, compare=False)
+
+    @classmethod
+    def of(cls, name: str, columns: Mapping[str, TypedColumn], findings: tuple[Finding, ...]) -> "Table":
+        table = cls(
+            name,
+            pl.DataFrame([column.values.alias(header) for header, column in columns.items()]),
+            {header: column.type for header, column in columns.items()},
+            (*findings, *(finding for column in columns.values() for finding in column.findings)),
+        )
+        table._at_hand.update({header: column.array for header, column in columns.items() if column.array is not None})
+        return table
 
     def arrays(self, columns: Iterable[str] | None = None) -> dict[str, NDArray[Any]]:
         """The columns, by default all but text, as `churnlens.arrays.Columns`. Floats share the frame's memory."""
         if columns is None:
             columns = [name for name, column in self.types.items() if column.kind != "text"]
-        cells = {name: self.frame.get_column(name) for name in columns}
-        if categories := [values for name, values in cells.items() if self.types[name].kind == "category"]:
-            cells |= pl.DataFrame(categories).select(pl.all().to_physical()).to_dict()  # one query, not one for each
-        return {name: to_array(values, self.types[name]) for name, values in cells.items()}
+        return {
+            name: self._at_hand[name] if name in self._at_hand else to_array(self.frame.get_column(name), self.types[name])
+            for name in columns
+        }
 
 
 def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
-    """A category comes as its levels' positions."""
     if column.kind == "number":
         return _floats(values)
     if column.kind == "date":
@@ -100,16 +114,23 @@ def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
         return (ticks if values.dtype == pl.Date else ticks / MICROSECONDS_A_DAY) - column.days_back
     if column.kind == "text":
         raise ColumnError(f"Column {values.name!r} holds IDs or free text, which a model cannot use. Leave it out.")
-    codes = (values.cast(pl.Int32).fill_null(BLANK) if values.has_nulls() else values).to_numpy()
+    codes = _filled(values.to_physical(), BLANK, pl.Int32)
     if codes.max(initial=0) >= len(column.levels):
         codes = np.where(codes >= len(column.levels), np.int32(UNSEEN), codes)
     return codes.astype(column.code_type)
 
 
 def _floats(values: pl.Series) -> NDArray[np.float64]:
-    if values.has_nulls():  # several times faster than leaving the blanks to `to_numpy`
-        values = values.cast(pl.Float64).fill_null(np.nan)
-    return values.to_numpy().astype(np.float64, copy=False)
+    return _filled(values, np.nan, pl.Float64).astype(np.float64, copy=False)
+
+
+def _filled(values: pl.Series, blank: float, dtype: type[pl.DataType]) -> NDArray[Any]:
+    """With `blank`, which is NaN or below every value, for each null."""
+    if not values.has_nulls():
+        return values.to_numpy()
+    if len(values) < _ROWS_WORTH_A_QUERY:
+        return np.fmax(values.to_numpy(), blank)
+    return values.cast(dtype).fill_null(blank).to_numpy()
 
 
 def check_width(width: int, name: str) -> None:
