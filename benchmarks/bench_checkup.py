@@ -25,25 +25,24 @@ def fit(table, **options):
     return model
 
 
-def goodness_of_fit():
-    for job, shape in [("24 numbers + 6 categories", MILLION), ("50 numbers", (1_000_000, 50))]:
-        table = customer_table(*shape)
-        rounds = []
-        for _ in range(3):
-            fitting, model = seconds(lambda table=table: fit(table))
-            rounds.append((fitting, seconds(lambda model=model: (model.goodness_of_fit(), model.hosmer_lemeshow()))[0]))
-        fitting, testing = np.median(rounds, axis=0)
-        outcome = "met" if testing <= 3 * fitting else "MISSED"
-        print(
-            f"All goodness-of-fit tests, 1M rows, {job}: {testing / fitting:.2f} fits (limit 3: {outcome}) "
-            f"| tests {testing:.3g} s, fit {fitting:.3g} s"
-        )
+def goodness_of_fit(job, table):
+    rounds = []
+    for _ in range(3):
+        fitting, model = seconds(lambda: fit(table))
+        rounds.append((fitting, seconds(lambda model=model: (model.goodness_of_fit(), model.hosmer_lemeshow()))[0]))
+    fitting, testing = np.median(rounds, axis=0)
+    outcome = "met" if testing <= 3 * fitting else "MISSED"
+    print(
+        f"All goodness-of-fit tests, {job}: {testing / fitting:.2f} fits (limit 3: {outcome}) "
+        f"| tests {testing:.3g} s, fit {fitting:.3g} s"
+    )
 
 
 def refitter(frame, terms):
     """AIC of any subset of terms, with the design built once and each fit started from the last full one."""
     blocks = {term: pd.get_dummies(frame[[term]], drop_first=True, dtype=float).to_numpy(float) for term in terms}
-    y, known = frame["returnCustomer"].to_numpy(float), {}
+    blocks = {term: block - block.mean(axis=0) for term, block in blocks.items()}  # or a warm start can diverge
+    y, known = frame["churned"].to_numpy(float), {}
 
     def aic(kept, remember=False):
         x = np.column_stack([np.ones(len(y)), *(blocks[term] for term in kept)])
@@ -66,32 +65,41 @@ def their_stepwise(frame, terms):
         kept ^= {term}
 
 
-def term_search():
+def return_customers():
     frame = pd.read_csv(public("return_customers.csv"), index_col=0).drop(columns=["ID", "orderDate"])
-    frame = frame.astype(dict.fromkeys(["title", "websiteDesign", "paymentMethod"], "category"))
-    terms = [name for name in frame.columns if name != "returnCustomer"]
-    formula = "returnCustomer ~ " + " + ".join(terms).replace("websiteDesign", "C(websiteDesign)")
-    model, aic = cl.logistic(frame, formula, positive=1), refitter(frame, terms)
+    categories = {
+        name: frame[name].astype(str).astype("category") for name in ("title", "websiteDesign", "paymentMethod")
+    }
+    return frame.assign(**categories).rename(columns={"returnCustomer": "churned"})
+
+
+def drop_one(job, frame, rounds=5):
+    terms = frame.columns.drop("churned").tolist()
+    model, aic = fit(frame), refitter(frame.dropna(), terms)
     aic(terms, remember=True)
     race(
-        "Drop-one tests of a fitted model, return_customers",
+        f"Drop-one tests of a fitted model, {job}",
         lambda: model.drop_one()["aic"].to_list(),
         {"statsmodels": lambda: [aic([other for other in terms if other != term]) for term in terms]},
-        target=10,
-        rounds=5,
+        10,
+        rounds,
         agree=lambda a, b: np.allclose(a, b, rtol=1e-9),
     )
+
+
+def stepwise(job, frame, rounds=3):
     race(
-        "Fit with stepwise selection by AIC, return_customers",
-        lambda: cl.logistic(frame, formula, positive=1, select="aic").fit_statistics().aic,
-        {"statsmodels": lambda: their_stepwise(frame, terms)},
-        target=10,
+        f"Fit with stepwise selection by AIC, {job}",
+        lambda: fit(frame, select="aic").fit_statistics().aic,
+        {"statsmodels": lambda: their_stepwise(frame.dropna(), frame.columns.drop("churned").tolist())},
+        10,
+        rounds,
         agree=lambda a, b: np.isclose(a, b, rtol=1e-9),
     )
 
 
-def lasso_path():
-    table = customer_table(100_000, 50)
+def lasso_path(job, table, rounds=3):
+    """On a table of numbers."""
     x, y = table.drop("churned").to_numpy(), table["churned"].to_numpy()
     x = np.asfortranarray((x - x.mean(axis=0)) / x.std(axis=0))
     strengths = np.abs(x.T @ (y - y.mean())).max() / len(y) * np.geomspace(1, 1e-4, 100)
@@ -101,7 +109,9 @@ def lasso_path():
         return np.array([design.layout.coefficients(point) for point in ElasticNet(design, 1.0).path(strengths)])
 
     def glum():
-        model = GeneralizedLinearRegressor(family="binomial", l1_ratio=1, alpha_search=True, alpha=list(strengths))
+        # Its default tolerance, 1e-4, stops short of the answer when events are rare.
+        settings = {"l1_ratio": 1, "alpha_search": True, "gradient_tol": 1e-4 * min(1, 5 * y.mean())}
+        model = GeneralizedLinearRegressor(family="binomial", alpha=list(strengths), **settings)
         return np.column_stack([model.fit(x, y).intercept_path_, model.coef_path_])
 
     def objectives(path):
@@ -111,7 +121,7 @@ def lasso_path():
     def as_good(a, b):
         return bool((objectives(a) <= objectives(b) + 1e-9).all()) and np.allclose(a, b, atol=5e-3)
 
-    race("100-step lasso path, 100k rows x 50", ours, {"glum": glum}, target=5, agree=as_good)
+    race(f"100-step lasso path, {job}", ours, {"glum": glum}, 5, rounds, as_good)
 
 
 def whole_checkup():
@@ -132,8 +142,12 @@ def whole_checkup():
 def main():
     warnings.simplefilter("ignore")
     fit(customer_table(500, 2, [3])).checkup()
-    for part in (goodness_of_fit, term_search, lasso_path, whole_checkup):
-        part()
+    goodness_of_fit("1M rows, 24 numbers + 6 categories", customer_table(*MILLION))
+    goodness_of_fit("1M rows, 50 numbers", customer_table(1_000_000, 50))
+    drop_one("return_customers", return_customers())
+    stepwise("return_customers", return_customers())
+    lasso_path("100k rows x 50", customer_table(100_000, 50))
+    whole_checkup()
 
 
 if __name__ == "__main__":

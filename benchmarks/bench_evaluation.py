@@ -17,8 +17,7 @@ def scored(rows, decimals=None):
     return rng.random(rows) < scores, scores if decimals is None else scores.round(decimals)
 
 
-def measures(rows, decimals=None, target=None):
-    actual, scores = scored(rows, decimals)
+def measures(job, actual, scores, target=None, rounds=3):
     columns = pl.Series(actual), pl.Series(scores)
 
     def ours():
@@ -31,13 +30,11 @@ def measures(rows, decimals=None, target=None):
         "rapidstats": lambda: [measure(*columns) for measure in rapid],
         "scikit-learn": lambda: [measure(actual, scores) for measure in learn],
     }
-    ties = "" if decimals is None else f" rounded to {decimals} decimals"
-    race(f"AUC, average precision, Brier: {rows:,} scores{ties}", ours, peers, target, agree=np.allclose)
+    race(f"AUC, average precision, Brier: {job}", ours, peers, target, rounds, np.allclose)
 
 
-def bootstrap(rows, target):
+def bootstrap(job, actual, scores, rounds=3):
     """Ours gives six measures; the peer gives the AUC alone, by each of its samplers."""
-    actual, scores = scored(rows)
 
     def ours():
         return cl.evaluate(actual, scores).bootstrap(1000).select("low", "estimate", "high").row(0)
@@ -51,7 +48,7 @@ def bootstrap(rows, target):
         return np.allclose(first, second, atol=0.2 * (first[2] - first[0]))
 
     peers = {f"rapidstats {sampler}": rapid(sampler) for sampler in ("poisson", "multinomial")}
-    race(f"1,000 resamples of {rows:,} scores", ours, peers, target, agree=agree)
+    race(f"1,000 resamples of {job}", ours, peers, 10, rounds, agree)
 
 
 def whole_jobs(rows):
@@ -66,9 +63,9 @@ def whole_jobs(rows):
 
 
 if __name__ == "__main__":
-    measures(7_000)
-    measures(1_000_000, decimals=3)
-    measures(10_000_000, target=5)
-    bootstrap(100_000, target=10)
+    measures("7,000 scores", *scored(7_000))
+    measures("1M scores rounded to 3 decimals", *scored(1_000_000, decimals=3))
+    measures("10M scores", *scored(10_000_000), target=5)
+    bootstrap("100k scores", *scored(100_000))
     whole_jobs(7_000)
     whole_jobs(1_000_000)

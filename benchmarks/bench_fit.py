@@ -12,6 +12,9 @@ import churnlens as cl
 from benchmarks.customers import customer_table
 from benchmarks.harness import extra_memory, race
 
+SMALL = 7_000, 4, [2, 3, 4, 3, 2, 3, 4, 3]
+LARGE = 1_000_000, 20, [3, 4, 5, 6, 8, 12]
+
 
 def log_likelihood(y, logit):
     return float(y @ logit - np.logaddexp(0, logit).sum())
@@ -63,26 +66,38 @@ def same_likelihood(a, b):
     return abs(a() - b()) < 1e-7 * abs(a())
 
 
+def extra_share(frame):
+    share = extra_memory(lambda: ours(frame)) / frame.memory_usage().sum()
+    print(f"  extra memory: {share:.2f}x the table's (limit 1.5x)", flush=True)
+
+
+def race_fit(job, frame, target, rounds=3):
+    """Peers get the complete rows. Only glum takes many levels without minutes of dense dummies."""
+    peers = {"scikit-learn": scikit_learn, "statsmodels": statsmodels, "glum": glum}
+    if any(len(frame[name].cat.categories) > 100 for name in frame.select_dtypes("category")):
+        peers = {"glum": glum}
+    complete = frame.dropna if frame.isna().any(axis=None) else lambda: frame
+    runners = {name: (lambda peer=peer: peer(complete())) for name, peer in peers.items()}
+    race(job, lambda: ours(frame), runners, target, rounds, same_likelihood)
+
+
 def main():
     warnings.simplefilter("ignore")
-    everyone = {"scikit-learn": scikit_learn, "statsmodels": statsmodels, "glum": glum}
     ours(as_pandas(customer_table(500, 2, [3])))
-    for job, shape, peers, target, rounds in [
-        ("7,000 rows, 4 numbers + 8 categories", (7_000, 4, [2, 3, 4, 3, 2, 3, 4, 3]), everyone, 1, 21),
-        ("1M rows, 20 numbers + 6 categories", (1_000_000, 20, [3, 4, 5, 6, 8, 12]), everyone, 4, 3),
-        ("1M rows, 50 numbers", (1_000_000, 50), everyone, 3, 3),
-        ("500k rows, 10 numbers + 357 levels", (500_000, 10, [200, 100, 50, 7]), {"glum": glum}, 6, 3),
+    for job, shape, target, rounds in [
+        ("7,000 rows, 4 numbers + 8 categories", SMALL, 1, 21),
+        ("1M rows, 20 numbers + 6 categories", LARGE, 4, 3),
+        ("1M rows, 50 numbers", (1_000_000, 50), 3, 3),
+        ("500k rows, 10 numbers + 357 levels", (500_000, 10, [200, 100, 50, 7]), 6, 3),
     ]:
         table = customer_table(*shape)
         frame = as_pandas(table)
-        runners = {name: (lambda peer=peer, frame=frame: peer(frame)) for name, peer in peers.items()}
-        race(job, lambda frame=frame: ours(frame), runners, target, rounds, same_likelihood)
+        race_fit(job, frame, target, rounds)
         if table.height > 100_000:
             ordered = frame.sort_values("churned", ignore_index=True)
             race("  sorted by outcome", lambda f=ordered: ours(f), {"shuffled": lambda f=frame: ours(f)}, rounds=5)
             race("  Polars frame, text categories", lambda t=table: ours(t), {"pandas": lambda f=frame: ours(f)})
-            share = extra_memory(lambda frame=frame: ours(frame)) / frame.memory_usage().sum()
-            print(f"  extra memory: {share:.2f}x the table's (limit 1.5x)")
+            extra_share(frame)
 
 
 if __name__ == "__main__":

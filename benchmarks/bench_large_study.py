@@ -11,11 +11,10 @@ from churnlens.analysis.customers import ColumnChoices, read_customers
 from churnlens.tables import open_table
 
 ROWS = int(os.environ.get("ROWS", 1_000_000))
+COLUMNS = 24, [3, 4, 5, 6, 8, 12]
 
 
-def main():
-    warnings.simplefilter("ignore")
-    table = customer_table(ROWS, 24, [3, 4, 5, 6, 8, 12], bent=True)
+def race_study(job, table):
     sample = read_customers(open_table(table), ColumnChoices("churned"), None, seed=0).sample
 
     def ours():
@@ -25,8 +24,9 @@ def main():
     def peer():
         print(f"  LightGBM: AUC {lightgbm_auc(sample):.4f}")
 
-    race(f"Default study, {ROWS:,} rows x 30 columns", ours, {"LightGBM": peer}, target=1, rounds=1)
+    race(f"Default study, {job}", ours, {"LightGBM": peer}, target=1, rounds=1)
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    race_study(f"{ROWS:,} rows x 30 columns", customer_table(ROWS, *COLUMNS, bent=True))

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -26,28 +26,31 @@ import churnlens as cl
 from benchmarks.customers import customer_table
 from benchmarks.harness import race
 
-NUMBERS = [f"x{j}" for j in range(10)]
-LEVELS = {"c0": 3, "c1": 4, "c2": 5, "c3": 6, "c4": 8, "c5": 12}
+TRAINING = 200_000, 10, [3, 4, 5, 6, 8, 12]
 PIECE = 500_000
 
 
-def write_customers(table, path, rows):
+def write_customers(table, path, ids):
     """Rows drawn from `table`, each with an ID of its own and without the outcome."""
     pieces = (
-        table.drop("churned")
-        .sample(min(PIECE, rows - start), with_replacement=True, seed=start)
-        .with_columns(customer_id=pl.format("C-{}", pl.int_range(pl.len()) + 10**8 + start))
-        for start in range(0, rows, PIECE)
+        table.drop("churned").sample(len(part), with_replacement=True, seed=seed).with_columns(part)
+        for seed, part in enumerate(ids.to_frame().iter_slices(PIECE))
     )
     pl.concat([piece.lazy() for piece in pieces]).sink_parquet(path)
 
 
-def same_model_in_scikit_learn(table):
+def same_model_in_scikit_learn(table, model):
+    """Fitted to the complete rows, and with our stand-ins for blank numbers, so that the scores can be compared."""
     encoder = make_column_transformer(
-        (SimpleImputer(strategy="median"), NUMBERS), (OneHotEncoder(drop="first"), list(LEVELS))
+        (SimpleImputer(strategy="median"), make_column_selector("^x")),
+        (OneHotEncoder(drop="first"), make_column_selector("^c[0-9]")),
     )
     classifier = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
-    return make_pipeline(encoder, classifier).fit(table.drop("churned").to_pandas(), table["churned"].to_numpy())
+    frame = table.drop_nulls().to_pandas()
+    pipeline = make_pipeline(encoder, classifier).fit(frame.drop(columns="churned"), frame["churned"])
+    numbers = [number for term in model._regression.encoding.terms for number in term.numbers]
+    encoder.named_transformers_["simpleimputer"].statistics_ = np.array([number.fill for number in numbers])
+    return pipeline
 
 
 def peak_memory_of(command, folder):
@@ -60,25 +63,28 @@ def peak_memory_of(command, folder):
     return peak
 
 
-def main():
-    rows = int(os.environ.get("ROWS", 10_000_000))
-    table = customer_table(200_000, len(NUMBERS), LEVELS.values())
-    model = cl.logistic(table, "churned ~ " + " + ".join([*NUMBERS, *LEVELS]))
-    pipeline = same_model_in_scikit_learn(table)
+def short_ids(rows):
+    return pl.select(customer_id=pl.format("C-{}", pl.int_range(rows) + 10**8)).to_series()
+
+
+def race_scoring(name, table, ids, rounds=3):
+    """The file has a row for each of `ids`."""
+    model = cl.logistic(table, "churned ~ " + " + ".join(table.drop("churned").columns))
+    pipeline = same_model_in_scikit_learn(table, model)
 
     customers = table.drop("churned").head(200).to_dicts()
     race(
-        "one customer from a dict, 200 times",
+        f"One customer from a dict, 200 times, {name}",
         lambda: [model.predict(customer)[0] for customer in customers],
         {"scikit-learn": lambda: [pipeline.predict_proba(pd.DataFrame([customer]))[0, 1] for customer in customers]},
         target=10,
         agree=lambda a, b: np.allclose(a, b, rtol=0, atol=1e-7),
     )
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
         model.save(folder / "model.json")
-        write_customers(table, folder / "new.parquet", rows)
+        write_customers(table, folder / "new.parquet", ids)
 
         peaks = []
 
@@ -101,10 +107,10 @@ def main():
         for job, options in [("scores and drift", ["--capacity", "0"]), ("and a list of 10% with reasons", [])]:
             work = partial(ours, *options)
             peaks.clear()
-            race(f"{rows:,} rows, {job}", work, {"scikit-learn": scikit_learn}, 3, agree=same_scores)
+            race(f"{len(ids):,} rows, {job}, {name}", work, {"scikit-learn": scikit_learn}, 3, rounds, same_scores)
             peak = max(peaks) / 1e9
             print(f"  peak memory: {peak:.2f} GB (limit 1 GB: {'met' if peak < 1 else 'MISSED'})")
 
 
 if __name__ == "__main__":
-    main()
+    race_scoring("16 columns", customer_table(*TRAINING), short_ids(int(os.environ.get("ROWS", 10_000_000))))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import extra_memory, seconds
 from benchmarks.jobs import log_jobs, table_jobs
-from benchmarks.shapes import SHAPES
+from benchmarks.shapes import chosen, shaped
 
 ROWS = int(os.environ.get("ROWS", 20_000))
 COLUMNS = "Shape", "Job", "Small, s", "10x, s", "Growth", "Extra MB at 10x", "Against the fastest peer"
@@ -37,7 +37,10 @@ def measure(small, large):
 
 
 def jobs_for(shape, rows, folder):
-    return log_jobs(rows // 10, Path(folder)) if shape == "log" else table_jobs(SHAPES[shape](rows), Path(folder))
+    if shape == "log":
+        return log_jobs(rows // 10, Path(folder))
+    columns = (3, [2]) if shape == "heavy ties" else (8, [3, 5, 4 if shape == "many levels" else 9])
+    return table_jobs(shaped(shape, rows // 4 if shape == "wide" else rows, *columns), Path(folder))
 
 
 def show(*cells):
@@ -48,7 +51,7 @@ def main():
     warnings.simplefilter("ignore")
     show(*COLUMNS)
     show(*["---"] * len(COLUMNS))
-    for shape in os.environ["SHAPES"].split(",") if "SHAPES" in os.environ else [*SHAPES, "log"]:
+    for shape in chosen("log"):
         with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as ten:
             small, large = jobs_for(shape, ROWS, one), jobs_for(shape, 10 * ROWS, ten)
             for job in filter(re.compile(os.environ.get("JOBS", "")).search, small):

@@ -164,14 +164,18 @@ def _write_file(path, rows, start):
     simulated_orders(rows, seed=start, first_customer=start // 10).write_parquet(path)
 
 
+def race_snapshots(job, path, rounds=3):
+    memory = extra_memory(lambda: ours(path))
+    peers = {"DuckDB": lambda: by_duckdb(path), "Polars": lambda: by_polars(path)}
+    race(f"6 snapshots, {job}", lambda: ours(path), peers, 1.5, rounds, agree)
+    print(f"  peak memory: {memory / 1e9:.2f} GB (limit 4 GB)", flush=True)
+
+
 def main():
     rows = int(os.environ.get("ROWS", 20_000_000))
     with tempfile.TemporaryDirectory() as folder:
         write_orders(folder, rows, rows_a_file=rows)
-        path = Path(folder) / "0.parquet"
-        print(f"Peak memory: {extra_memory(lambda: ours(path)) / 1e9:.2f} GB (limit 4 GB)", flush=True)
-        peers = {"DuckDB": lambda: by_duckdb(path), "Polars": lambda: by_polars(path)}
-        race(f"6 snapshots of {rows:,} orders", lambda: ours(path), peers, target=1.5, agree=agree)
+        race_snapshots(f"{rows:,} orders", Path(folder) / "0.parquet")
 
 
 if __name__ == "__main__":

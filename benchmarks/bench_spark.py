@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import churnlens as cl
@@ -10,26 +11,28 @@ from benchmarks.harness import race
 from tests.spark.cluster import local_cluster
 
 ROWS = int(os.environ.get("ROWS", 5_000_000))
-NUMBERS = [f"x{j}" for j in range(10)]
-LEVELS = {"c0": 3, "c1": 4, "c2": 6, "c3": 12}
+COLUMNS = 10, [3, 4, 6, 12]
 
 
 def ours(frame):
-    model = cl.logistic(frame, f"churned ~ {' + '.join([*NUMBERS, *LEVELS])}")
+    model = cl.logistic(frame, f"churned ~ {' + '.join(frame.drop('churned').columns)}")
     assert model.coefficients()["std_error"].is_finite().all()
-    return model._regression.fit.log_likelihood
+    return model._regression
 
 
 def features(frame):
     from pyspark.ml import Pipeline
     from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 
-    codes, dummies = ([f"{name}_{part}" for name in LEVELS] for part in ("code", "dummies"))
+    numbers = [name for name in frame.columns if name.startswith("x")]
+    categories = frame.drop("churned", *numbers).columns
+    codes, dummies = ([f"{name}_{part}" for name in categories] for part in ("code", "dummies"))
     stages = [
-        StringIndexer(inputCols=list(LEVELS), outputCols=codes),
+        StringIndexer(inputCols=categories, outputCols=codes),
         OneHotEncoder(inputCols=codes, outputCols=dummies),
-        VectorAssembler(inputCols=[*NUMBERS, *dummies], outputCol="features"),
+        VectorAssembler(inputCols=[*numbers, *dummies], outputCol="features"),
     ]
+    frame = frame.dropna()
     return Pipeline(stages=stages).fit(frame).transform(frame).selectExpr("features", "double(churned) AS label")
 
 
@@ -50,37 +53,35 @@ def reweighted(frame):
     return model
 
 
-def main():
+def agree(regression, model):
+    # Untimed, as it is a further pass for the second estimator.
+    summary, value = model.summary, regression.fit.log_likelihood
+    if hasattr(summary, "deviance"):
+        return abs(summary.deviance / 2 + value) < 1e-8 * abs(value)
+    return abs(summary.objectiveHistory[-1] * len(regression.sample) + value) < 1e-8 * abs(value)
+
+
+def race_on_spark(tables, peers):
+    """`tables` gives pairs of a name and a table."""
     with tempfile.TemporaryDirectory() as folder, local_cluster(Path(folder), megabytes=4096) as spark:
 
-        def table(rows):
-            whole = customer_table(rows, len(NUMBERS), LEVELS.values())
-            for number, part in enumerate(whole.iter_slices(-(-rows // 4))):
-                part.write_parquet(Path(folder, str(rows), f"{number}.parquet"), mkdir=True)
-            return spark.read.parquet(str(Path(folder, str(rows))))
+        def stored(table):
+            place = Path(tempfile.mkdtemp(dir=folder))
+            for number, part in enumerate(table.iter_slices(-(-table.height // 4))):
+                part.write_parquet(place / f"{number}.parquet")
+            return spark.read.parquet(str(place))
 
-        small, frame = table(100_000), table(ROWS)
-        for fit in (ours, quasi_newton, reweighted):  # starts the workers and warms the JVM
+        small = stored(customer_table(100_000, *COLUMNS))
+        for fit in (ours, *peers.values()):  # starts the workers and warms the JVM
             fit(small)
-
-        def agree(value, model):
-            # Untimed, as it is a further pass for the second estimator.
-            summary = model.summary
-            other = -summary.deviance / 2 if hasattr(summary, "deviance") else -summary.objectiveHistory[-1] * ROWS
-            return abs(other - value) < 1e-8 * abs(value)
-
-        race(
-            f"Spark fit with errors, {ROWS:,} rows, {len(NUMBERS)} numbers + {len(LEVELS)} categories",
-            lambda: ours(frame),
-            {
-                "LogisticRegression": lambda: quasi_newton(frame),
-                "GeneralizedLinearRegression": lambda: reweighted(frame),
-            },
-            target=2,
-            rounds=1,
-            agree=agree,
-        )
+        for name, table in tables:
+            frame = stored(table)
+            runners = {peer: partial(fit, frame) for peer, fit in peers.items()}
+            race(f"Spark fit with errors, {name}", partial(ours, frame), runners, target=2, rounds=1, agree=agree)
 
 
 if __name__ == "__main__":
-    main()
+    race_on_spark(
+        [(f"{ROWS:,} rows, 10 numbers + 4 categories", customer_table(ROWS, *COLUMNS))],
+        {"LogisticRegression": quasi_newton, "GeneralizedLinearRegression": reweighted},
+    )

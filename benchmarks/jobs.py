@@ -101,6 +101,7 @@ def regression_jobs(frame, formula):
         "checkup": (ours("checkup"),),
         "compare models": (lambda: cl.logistic(frame, formula).compare(cl.logistic(frame, smaller)),),
         "robust errors": (ours("coefficients", errors="robust"),),
+        "stepwise": (ours("selection", select="bic"),),
         "lasso": (ours("coefficients", penalty="lasso"),),
     }
 
@@ -130,7 +131,8 @@ def score_jobs(arms):
 
     def curves_and_log_rank():
         curves = [sm.SurvfuncRight(part["tenure"], part["churned"]) for part in arms.partition_by("arm")]
-        return curves, sm.duration.survdiff(*(arms[name].to_numpy() for name in ("tenure", "churned", "arm")))
+        tables = [(curve.summary(), curve.quantile(0.5), curve.quantile_ci(0.5)) for curve in curves]
+        return tables, sm.duration.survdiff(*(arms[name].to_numpy() for name in ("tenure", "churned", "arm")))
 
     return {
         "evaluate": (

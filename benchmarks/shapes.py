@@ -1,34 +1,39 @@
-"""Customer tables of awkward shapes, each a function of the number of rows."""
+"""Customer tables of awkward shapes."""
+
+import os
 
 import numpy as np
 import polars as pl
 
 from benchmarks.customers import customer_table
 
+SHAPES = "wide", "many levels", "0.5% churn", "many blanks", "sorted", "heavy ties", "text IDs"
+WIDE = 200
 NUMBERS = pl.col("^x.*$")
 
 
-def usual(rows, **changes):
-    return customer_table(**{"rows": rows, "numbers": 8, "levels": [3, 5, 9], "seed": 7} | changes)
+def chosen(*others):
+    """The shapes that SHAPES names, separated by commas, or else all."""
+    return os.environ["SHAPES"].split(",") if "SHAPES" in os.environ else [*SHAPES, *others]
 
 
-def with_blanks(rows):
-    rng = np.random.default_rng(0)
-    names = [f"x{j}" for j in range(6)] + ["c0"]
-    return usual(rows).with_columns(pl.when(pl.Series(rng.random(rows) > 0.15)).then(name) for name in names)
+def text_ids(rows):
+    digits = np.frombuffer(np.random.default_rng(0).bytes(16 * rows).hex().encode(), "S32")
+    return pl.Series("customer_id", digits).cast(pl.String)
 
 
-def with_text_ids(rows):
-    rng = np.random.default_rng(0)
-    return usual(rows).with_columns(customer_id=pl.Series([rng.bytes(16).hex() for _ in range(rows)]))
-
-
-SHAPES = {
-    "wide": lambda rows: usual(rows // 4, numbers=200),
-    "many levels": lambda rows: usual(rows, levels=[400, 60, 4]),
-    "0.5% churn": lambda rows: usual(rows, intercept=-6.0),
-    "many blanks": with_blanks,
-    "sorted": lambda rows: usual(rows).sort("churned"),
-    "heavy ties": lambda rows: usual(rows, numbers=3, levels=[2]).with_columns((NUMBERS.median() < NUMBERS).cast(int)),
-    "text IDs": with_text_ids,
-}
+def shaped(shape, rows, numbers, levels=(), **options):
+    """The customer table of this size, made awkward in one way."""
+    if shape == "wide":
+        numbers = WIDE
+    elif shape == "many levels":
+        levels = [400, 60, *levels[2:]]
+    table = customer_table(rows, numbers, levels, -6.0 if shape == "0.5% churn" else -1.0, seed=7, **options)
+    if shape == "many blanks":
+        rng, names = np.random.default_rng(0), [*table.select(NUMBERS).columns[:6], *["c0"][: len(levels)]]
+        return table.with_columns(pl.when(pl.Series(rng.random(rows) > 0.15)).then(name) for name in names)
+    if shape == "heavy ties":
+        return table.with_columns((NUMBERS.median() < NUMBERS).cast(int))
+    if shape == "text IDs":
+        return table.with_columns(text_ids(rows))
+    return table.sort("churned") if shape == "sorted" else table

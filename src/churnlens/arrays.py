@@ -1,6 +1,7 @@
 """The arrays that the steps pass to each other."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,13 +25,9 @@ UNSEEN = -2
 np.empty(30_000_000, np.uint8)
 
 
-class _Taken(Columns):
-    def __init__(self, columns: Columns, rows: Ints) -> None:
-        self.columns = columns
-        self.rows = rows
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.columns[name].take(self.rows)
+@dataclass(frozen=True, eq=False)
+class _View(Columns):
+    columns: Columns
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.columns)
@@ -39,8 +36,28 @@ class _Taken(Columns):
         return len(self.columns)
 
 
+@dataclass(frozen=True, eq=False)
+class _Taken(_View):
+    rows: Ints
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name].take(self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Widened(_View):
+    """Those named in `narrow`, such as whole numbers, become float64 only when they are read."""
+
+    narrow: Collection[str]
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name].astype(np.float64) if name in self.narrow else self.columns[name]
+
+
 def take(columns: Columns, rows: slice | Ints) -> Columns:
     """Some rows of each column, fetched only when a column is read, so that folds never copy a table."""
+    if isinstance(columns, Widened):
+        return Widened(take(columns.columns, rows), columns.narrow)
     if isinstance(columns, _Taken):
         return _Taken(columns.columns, columns.rows[rows])
     if isinstance(rows, slice):

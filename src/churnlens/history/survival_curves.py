@@ -102,7 +102,9 @@ def _stacked(fitted: Mapping[str, Curve]) -> pl.DataFrame:
     columns = [pl.Series("group", list(fitted))[np.repeat(np.arange(len(fitted)), lengths)]]
     for name in Curve.__slots__:
         values = np.concatenate([getattr(curve, name) for curve in fitted.values()])
-        columns.append(pl.Series(name, values.astype(np.int64) if name in ("at_risk", "events", "censored") else values))
+        columns.append(
+            pl.Series(name, values.astype(np.int64) if name in ("at_risk", "events", "censored") else values)
+        )
     return pl.DataFrame(columns)
 
 

@@ -38,7 +38,7 @@ def prepare(raw: RawTable, text: str, positive: object, weights: str | None, clu
 
     types = {name: table.types[name] for name in formula.columns}
     clusters = cluster_codes(raw.typed([cluster], {cluster: "text"}).frame[cluster]) if cluster else None
-    sample = Sample(table.arrays(types), types, outcome.events, read_weights(table, weights), clusters)
+    sample = Sample(table.uncopied(types), types, outcome.events, read_weights(table, weights), clusters)
     complete, blanks = complete_rows(table, sample, outcome)
     findings += incomplete_findings(int(np.count_nonzero(~complete)), len(complete), blanks)
     return Prepared(formula, outcome, usable_rows(sample, complete, outcome), tuple(findings))

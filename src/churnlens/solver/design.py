@@ -200,11 +200,14 @@ class Design(Sweeper):
         return self._joined(self.each(lambda block, rows: _thin(block, factors[rows].astype(float))))
 
     def _joined(self, thinned: Iterable[_Thinned]) -> "Design":
-        dense, codes, signs, weights, offsets = zip(*thinned, strict=True)
-        whole = np.hstack(dense), *map(np.concatenate, (codes, signs, weights, offsets))
-        ranges = row_ranges(len(whole[1]), self.layout.block_rows)
-        parts = ((np.ascontiguousarray(whole[0][:, rows]), *(array[rows] for array in whole[1:])) for rows in ranges)
-        blocks = [Block.of(self.layout, *part) for part in parts]
+        """In blocks of a usual size again, each made of whole neighbouring parts."""
+        parts = list(thinned)
+        ends = np.cumsum([len(part[1]) for part in parts])
+        wanted = [rows.stop for rows in row_ranges(ends[-1], self.layout.block_rows)]
+        blocks = []
+        for count in np.diff(np.unique(ends.searchsorted(wanted)), prepend=-1):
+            dense, *others = zip(*(parts.pop(0) for _ in range(count)), strict=True)  # popped, to free their memory
+            blocks.append(Block.of(self.layout, np.hstack(dense), *map(np.concatenate, others)))
         return Design(self.layout, blocks)
 
 

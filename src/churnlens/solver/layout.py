@@ -81,7 +81,7 @@ class Layout:
     def block_rows(self) -> int:
         """Few enough to stay in the cache, but enough to pay for the cells-by-cells matrix that each block returns."""
         fitting = _CACHE_VALUES // (1 + len(self.centres))
-        return max(min(max(fitting, _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self.cells**2 // 8)
+        return max(min(max(fitting, _BLOCK_ROWS[0]), _BLOCK_ROWS[1]), self.cells**2 // max(8, len(self.centres)))
 
     @cached_property
     def to_cells(self) -> Matrix:

@@ -1,6 +1,6 @@
 """The records that the reader takes and gives, and its limits."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from churnlens.arrays import BLANK, UNSEEN
+from churnlens.arrays import BLANK, UNSEEN, Columns, Widened
 from churnlens.errors import ColumnError, LimitError, OptionError, last_taker_of_options
 from churnlens.findings import Finding
 from churnlens.tables.spelling import LevelIndex
@@ -101,9 +101,17 @@ class Table:
         if columns is None:
             columns = [name for name, column in self.types.items() if column.kind != "text"]
         return {
-            name: self._at_hand[name] if name in self._at_hand else to_array(self.frame.get_column(name), self.types[name])
+            name: self._at_hand[name]
+            if name in self._at_hand
+            else to_array(self.frame.get_column(name), self.types[name])
             for name in columns
         }
+
+    def uncopied(self, columns: Collection[str]) -> Columns:
+        """The same as `arrays`, but whole numbers are made floats a few rows at a time, as they are read."""
+        numbers = (self.frame.get_column(name) for name in columns if self.types[name].kind == "number")
+        narrow = {v.name: v.to_numpy() for v in numbers if v.dtype != pl.Float64 and not v.has_nulls()}
+        return Widened(narrow | self.arrays(name for name in columns if name not in narrow), set(narrow))
 
 
 def to_array(values: pl.Series, column: ColumnType) -> NDArray[Any]:
