@@ -19,7 +19,7 @@ from churnlens.tables import Table
 from churnlens.threads import in_threads
 from churnlens.wording import option
 
-_CELLS_AT_A_TIME = 500_000
+_CELLS_AT_A_TIME = 500_000  # or more in a wide table, where each column's wording has a fixed cost
 
 
 def row_numbers(rows: int) -> pl.Series:
@@ -88,6 +88,6 @@ def _reasons(model: TrainedModel, tables: Iterable[Table], rows: Ints) -> Iterat
     for table in tables:
         stop = start + table.frame.height
         own = rows[slice(*rows.searchsorted([start, stop]))] - start
-        ranges = row_ranges(len(own), _CELLS_AT_A_TIME // (len(model.types) + 1))
+        ranges = row_ranges(len(own), _CELLS_AT_A_TIME // min(len(model.types) + 1, 100))
         yield from in_threads(explained, [replace(table, frame=table.frame[own[part]]) for part in ranges])
         start = stop

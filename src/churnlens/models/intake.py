@@ -20,6 +20,7 @@ from churnlens.wording import option
 
 SIDE_OPTIONS = ("events", "context", "customers", "observed_until")
 CELLS_IN_A_BATCH = 4_000_000
+_ROWS_WORTH_A_READ = 125_000
 _ROWS_OF_ONE_COLUMN = 1_000_000
 
 
@@ -92,7 +93,9 @@ class Intake:
 
     def tables(self, description: str) -> Iterator[Table]:
         """The model's columns in consecutive pieces. A large Parquet source is read anew, and never held whole."""
+        # A piece of a wide table has more cells, since each read decodes whole pages of every column.
         size = CELLS_IN_A_BATCH // max(len(self.model.types), 10)
+        size = max(size, min(_ROWS_WORTH_A_READ, 3 * size))
         if isinstance(self.raw.cells, pl.LazyFrame) and self.model.types and self.rows > size:
             yield from steps(self.raw.batches(self.model.types, size), description, -(-self.rows // size))
         else:

@@ -54,6 +54,21 @@ def score_all(intake: Intake) -> Scores:
     return Scores(scores, pl.concat(notes), moved, (*merged_findings(findings), *guesses.findings()))
 
 
+def _alike_row(height: int, facts: list[tuple[Ints, pl.Series | None]]) -> Ints:
+    """For each row, one that stands for all with the same facts. A fact holds in some rows, perhaps at a level."""
+    patterns, used = np.zeros(height, np.int64), 1
+    for rows, levels in facts:
+        keys = patterns[rows]
+        if levels is not None:
+            keys += used * levels.to_physical().to_numpy().astype(np.int64)
+        distinct, places = np.unique(keys, return_inverse=True)
+        patterns[rows] = used + places
+        used += len(distinct)
+    examples = np.empty(used, np.intp)
+    examples[patterns] = np.arange(height)
+    return examples[patterns]
+
+
 class _Guesses:
     """Finds and counts the cells that the model cannot take as they are."""
 
@@ -83,21 +98,32 @@ class _Guesses:
 
     def noted(self, table: Table, columns: Columns) -> pl.Series:
         """For each row, such as "unseen region: west; blank income"."""
+        height = table.frame.height
+        marks = list(self._found(table, columns))
+        if not marks:
+            return pl.repeat(None, height, dtype=pl.Categorical, eager=True).alias("note")
+        facts = [(rows, self._counted(table, kind, name, rows)) for kind, name, rows in marks]
+        # Many rows have the same note, which is worded only for one of them.
+        twins = _alike_row(height, facts)
         parts = []
-        for kind, name, rows in self._found(table, columns):
-            self._rows[kind, name] += len(rows)
-            note = pl.repeat(f"{kind} {name}", len(rows), eager=True)
-            if kind == "unseen":
-                levels = table.frame.get_column(name).gather(rows).cast(pl.String).alias("level")
-                self._levels[name].update(dict(levels.value_counts().iter_rows()))
-                note = note + ": " + levels
-            parts.append(pl.DataFrame({"row": rows, "note": note}))
-        if not parts:
-            return pl.repeat(None, table.frame.height, dtype=pl.Categorical, eager=True).alias("note")
+        for (kind, name, _), (rows, levels) in zip(marks, facts, strict=True):
+            worded = np.flatnonzero(twins[rows] == rows)
+            note = pl.Series([f"{kind} {name}"]).new_from_index(0, len(worded))
+            note = note if levels is None else note + ": " + levels[worded].cast(pl.String)
+            parts.append(pl.DataFrame({"row": rows[worded], "note": note}))
         joined = pl.concat(parts).group_by("row").agg(pl.col("note").str.join("; "))
-        places = np.full(table.frame.height, joined.height, np.uint32)
+        places = np.full(height, joined.height, np.uint32)
         places[joined["row"].to_numpy()] = np.arange(joined.height)
-        return joined["note"].extend_constant(None, 1).cast(pl.Categorical).gather(places)
+        return joined["note"].extend_constant(None, 1).cast(pl.Categorical).gather(places[twins])
+
+    def _counted(self, table: Table, kind: str, name: str, rows: Ints) -> pl.Series | None:
+        """Counts the rows for the findings. If they have unseen levels, returns those."""
+        self._rows[kind, name] += len(rows)
+        if kind != "unseen":
+            return None
+        levels = table.frame.get_column(name).gather(rows).alias("level")
+        self._levels[name].update(dict(levels.value_counts().iter_rows()))
+        return levels
 
     def _found(self, table: Table, columns: Columns) -> Iterator[tuple[str, str, Ints]]:
         marks: list[tuple[str, str, Bools]] = []

@@ -38,10 +38,10 @@ class Effect(Struct, frozen=True, dict=True):
         groups = self.term.combinations_in(columns)
         if not self.term.numbers:
             return self.table[0][groups]
-        first, *others = self.term.numeric_part(columns)
-        total = first * self.table[0][groups]
-        for values, coefficients in zip(others, self.table[1:], strict=True):
-            total += values * coefficients[groups]
+        parts = self.term.numeric_part(columns)
+        total = parts[0] * self.table[0][groups]
+        for place in range(1, len(parts)):
+            total += parts[place] * self.table[place][groups]
         return total
 
 
@@ -66,7 +66,7 @@ class Equation(Struct, frozen=True, tag="equation"):
     def logits(self, columns: Columns, rows: int) -> Floats:
         total = np.full(rows, self.intercept)
         for effect in self.effects:
-            total += effect.logits(columns)
+            total = effect.logits(columns) + total  # not +=, which is slower for one customer
         return total
 
     def recalibrated(self, shift: float, slope: float = 1.0) -> "Equation":

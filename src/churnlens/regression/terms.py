@@ -1,7 +1,7 @@
 """Terms, each a product of factors, and the design columns that they make."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import accumulate, pairwise, product
 from math import prod
 from typing import Any
@@ -20,7 +20,10 @@ MOST_DESIGN_COLUMNS = 3000
 
 def products(bases: Sequence[Any]) -> list[Any]:
     """Every product of one column from each basis, the first basis changing fastest."""
-    return list(reduce(lambda so_far, basis: [a * b for b in basis for a in so_far], bases))
+    so_far = bases[0]
+    for basis in bases[1:]:
+        so_far = [a * b for b in basis for a in so_far]
+    return list(so_far)
 
 
 class Term(Struct, frozen=True, dict=True, omit_defaults=True):

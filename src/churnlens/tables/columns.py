@@ -161,7 +161,7 @@ def _few(strays: pl.Series, numbers: pl.Series) -> bool:
 
 def _is_coded(text: pl.Series, numbers: pl.Series) -> bool:
     """Leading zeros and very long digits would not survive as numbers."""
-    if numbers.dtype.is_float() and glimpse(text).str.contains("[.,]").any():
+    if numbers.dtype.is_float() and any("." in cell or "," in cell for cell in likely_spellings(text)):
         return False
     lengths = text.str.len_bytes()
     suspects = (lengths > 18) | ((lengths > 2) & text.str.starts_with("0"))

@@ -97,7 +97,8 @@ def _from_pandas_categories(values: Any) -> pl.Series:
     labels = np.asarray(values.categories).tolist()
     if not all(type(label) is str and label.isascii() for label in labels):
         labels = to_series(values.categories).cast(pl.String).to_list()
-    codes = pl.Series(values.codes).cast(pl.UInt32, strict=False)  # pandas codes a blank as -1
+    blanks = values.codes.min(initial=0) < 0  # coded as -1, which becomes null in the slower cast of Polars
+    codes = pl.Series(values.codes).cast(pl.UInt32, strict=False) if blanks else pl.Series(values.codes.astype("u4"))
     return picked(codes, labels, [label for label in dict.fromkeys(labels) if label is not None])
 
 

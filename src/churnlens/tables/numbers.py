@@ -17,6 +17,7 @@ _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 # Groups of two are the Indian way: 1,23,456.
 _WITH_POINT = rf"^-?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}$"
 _WITH_COMMA = rf"^-?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:,[0-9]+)?|,[0-9]+){_EXPONENT}$"
+_ONLY_WITH_POINT = r"^-?(?:[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})|(?:0|[0-9]{4,})\.[0-9]{3})$"
 _EITHER = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _SPACED = r"^-?[1-9][0-9]{0,2}(?:[\s'’][0-9]{3})+(?:[.,][0-9]+)?$"
 
@@ -40,21 +41,25 @@ class Numbers:
 
 def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
     """Null where a cell is no number. Only what Polars cannot cast is cleaned, and each distinct spelling once."""
-    if not text.head(64).str.contains(".", literal=True).any():
+    if not any("." in cell for cell in text.head(64).to_list() if cell):
         whole = text.cast(pl.Int64, strict=False)
         if whole.null_count() == text.null_count():
             return Numbers(whole)
     plain = text.cast(pl.Float64, strict=False)
     odd = text.filter(plain.is_null()).drop_nulls() if plain.null_count() > text.null_count() else text.clear()
-    # Unless the column shows that its points are decimal points, Polars' reading of 1.234 is in doubt too.
-    trusted = hints.stated != "," and not odd.str.contains(",", literal=True).any() and decimal_marks([text]) == {"."}
-    if trusted and not odd.str.contains(r"[\d\p{Sc}]").any():
+    all_plain = odd.is_empty() or not odd.str.contains(r"[\d\p{Sc}]").any()
+    # Unless the file shows that its points are decimal points, Polars' reading of 1.234 is in doubt too.
+    trusted = hints.stated != "," and (odd.is_empty() or not odd.str.contains(",", literal=True).any())
+    trusted = trusted and (decimal_marks([text]) == {"."} or (all_plain and hints.in_other_columns() == {"."}))
+    if trusted and all_plain:
         return Numbers(plain)
     distinct = (odd if trusted else text.drop_nulls()).unique()
     if distinct.is_empty():
         return Numbers(plain)
     bare = _bare(distinct)
     mark = "." if trusted else hints.stated or _settle_mark(bare, hints)
+    if all_plain and mark != ",":
+        return Numbers(plain, hints.stated)
     digits = _digits(bare, mark)
     values = digits.cast(pl.Float64, strict=False)
     _require_one_currency(distinct.filter(values.is_not_null()), text.name)
@@ -96,7 +101,7 @@ def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
     for column in columns:
         if column.dtype == pl.String:
             head = column.head(500)
-            if head.str.contains(r"^-?[0-9]+\.(?:[0-9]{1,2}|[0-9]{4,})$").any():
+            if head.str.contains(_ONLY_WITH_POINT).any():
                 marks.add(".")
             else:
                 marks |= _proven_marks(_bare(head))

@@ -86,15 +86,23 @@ class RawTable:
             return
         sources = self.sources(types)
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
-        # Slices, because Polars would read ahead of a slow consumer of its batches.
-        for start in range(0, max(self.height, 1), rows):
-            with reading(self.name):
-                piece = needed.slice(start, rows).collect()
+        for piece in self._slices(needed, rows):
             table = replace(self, columns=tuple(piece.columns), cells=piece).conformed(types)
             # A piece may be too short to show the order of day and month that an earlier one showed.
             orders = {f.column: f.details["format"] for f in table.findings if f.code == "date_order"}
             yield table
             types = {name: replace(t, date_format=orders[name]) if name in orders else t for name, t in types.items()}
+
+    def _slices(self, query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+        """Each is read while the one before is used. Polars' own batches would run far ahead of a slow consumer."""
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(query.slice(0, rows).collect)
+            for stop in range(rows, max(self.height, 1) + rows, rows):
+                with reading(self.name):
+                    piece = coming.result()
+                if stop < self.height:
+                    coming = reader.submit(query.slice(stop, rows).collect)
+                yield piece
 
     def slimmed(self, typed: Table) -> "RawTable":
         """With the codes of the categories in `typed` in place of their text, which is most of a file's memory."""

@@ -205,10 +205,7 @@ def _write_parquet(path: Path, frames: Iterable[pl.DataFrame]) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as waiting:
         pieces = []
         for number, frame in enumerate(frames):
-            pieces.append(Path(waiting, f"{number}.parquet"))
-            frame.with_columns(pl.selectors.enum().cast(pl.String)).write_parquet(pieces[-1])
-        if len(pieces) == 1:
-            pieces[0].replace(path)
-        else:
-            scans = [pl.scan_parquet(piece, glob=False) for piece in pieces] or [pl.LazyFrame()]
-            pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
+            pieces.append(Path(waiting, f"{number}.arrow"))
+            frame.with_columns(pl.selectors.enum().cast(pl.String)).write_ipc(pieces[-1], compression="lz4")
+        scans = [pl.scan_ipc(piece, glob=False) for piece in pieces] or [pl.LazyFrame()]
+        pl.concat(scans, how="vertical_relaxed").sink_parquet(path)
