@@ -66,8 +66,9 @@ def race_on(job, table, folder, target, rounds):
     def script():
         return float(run(sys.executable, "-c", SCRIPT, table, folder / "roc.png").split()[-1])
 
-    # Ours can be the higher, since it merges rare levels.
-    race(job, ours, {"plain script": script}, target, rounds, agree=lambda a, b: -0.005 < a - b < 0.05)
+    # The folds differ, which shows where churners are few. Ours can be the higher, since it merges rare levels.
+    noise = max(0.005, 0.2 / (pl.read_csv(table, columns=["Churn"]).to_series() == "Yes").sum() ** 0.5)
+    race(job, ours, {"plain script": script}, target, rounds, agree=lambda a, b: -noise < a - b < noise + 0.05)
     print(f"  report.html: {(folder / 'out' / 'report.html').stat().st_size / 1000:.0f} KB (limit 1,000)")
 
 

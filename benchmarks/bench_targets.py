@@ -98,7 +98,8 @@ def scoring(shape):
 
 
 def command(shape):
-    for rows, target, rounds in ((7_000, 1, 3), (1_000_000, 4, 1)):
+    large = 200_000 if shape == "many levels" else 1_000_000  # where the script's dense dummies would take minutes
+    for rows, target, rounds in ((7_000, 1, 3), (large, 4, 1)):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             cells = table(shape, rows, *TELCO[1:])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from churnlens.arrays import BLANK, Columns, Floats, take
+from churnlens.arrays import BLANK, Columns, Floats
 from churnlens.models.model import TrainedModel
 from churnlens.models.reasons import contributions
-from churnlens.models.scorer import probabilities
+from churnlens.models.scorer import Scorer, logits, to_probability
 from churnlens.regression.equation import Effect, Equation
 from churnlens.regression.expressions import Apply
 from churnlens.regression.factors import Levels, Number
@@ -51,10 +51,10 @@ def drivers(model: TrainedModel, sample: Sample) -> list[Driver]:
     sizes = dict(zip(found.columns, 100 * np.abs(found.shares).mean(axis=0), strict=True))
     few, many = _customers(sample, _ROWS_FOR_A_CURVE), _customers(sample, _ROWS_FOR_A_GRID)
     background = {name: few.columns[name] for name in model.types}
-    average = probabilities(model.scorer, background, len(few)).mean()
+    usual = logits(model.scorer, background, len(few))
     ranked = []
     for place, name in enumerate(sorted(sizes, key=lambda name: -sizes[name])):
-        curve = _curve(model, name, background, average, many) if place < _MOST_CURVES else ()
+        curve = _curve(model, name, background, usual, many) if place < _MOST_CURVES else ()
         ranked.append(
             Driver(name, model.types[name].kind, float(sizes[name]), _sentence(name, curve, len(many)), curve)
         )
@@ -69,7 +69,7 @@ def _customers(sample: Sample, wanted: int) -> Sample:
     return sample.take(np.searchsorted(ends, (np.arange(wanted) + 0.5) * ends[-1] / wanted))
 
 
-def _curve(model: TrainedModel, name: str, background: Columns, average: float, many: Sample) -> tuple[CurvePoint, ...]:
+def _curve(model: TrainedModel, name: str, background: Columns, usual: Floats, many: Sample) -> tuple[CurvePoint, ...]:
     column, values = model.types[name], many.columns[name]
     labels: list[float | str | None]
     if column.kind == "category":
@@ -85,14 +85,23 @@ def _curve(model: TrainedModel, name: str, background: Columns, average: float, 
         nearest = np.where(np.isnan(values), len(grid), np.searchsorted(grid[1:] / 2 + grid[:-1] / 2, values))
         if len(known) < len(values):
             grid, labels = np.append(grid, np.nan), [*labels, None]
-    rows = len(background[name])
-    varied = {**take(background, np.tile(np.arange(rows), len(grid))), name: np.repeat(grid, rows)}
-    risks: Floats = probabilities(model.scorer, varied, rows * len(grid)).reshape(len(grid), rows).mean(axis=1)
+    risks, average = _risks_at(model.scorer, name, grid, background, usual), to_probability(usual).mean()
     sizes, events = np.bincount(nearest, minlength=len(grid)), np.bincount(nearest, many.events, len(grid))
     return tuple(
         CurvePoint(label, float(100 * (risk - average)), float(size / len(values)), float(left / max(size, 1)))
         for label, risk, size, left in zip(labels, risks, sizes, events, strict=False)
     )
+
+
+def _risks_at(scorer: Scorer, name: str, grid: Floats, background: Columns, usual: Floats) -> Floats:
+    """The mean risk of the background's rows, whose log-odds are `usual`, if all had each value of the grid."""
+    rows, rest = len(usual), np.zeros(len(usual))
+    if isinstance(scorer, Equation):  # of which only the column's own terms change
+        scorer = Equation(0.0, tuple(effect for effect in scorer.effects if name in effect.term.columns))
+        rest = usual - logits(scorer, background, rows)
+    varied = {column: np.tile(background[column], len(grid)) for column in scorer.columns}
+    log_odds = logits(scorer, varied | {name: np.repeat(grid, rows)}, rows * len(grid))
+    return to_probability(rest + log_odds.reshape(len(grid), rows)).mean(axis=1)
 
 
 def _only_offsets(curve: tuple[CurvePoint, ...], rows: int) -> bool:

@@ -61,12 +61,12 @@ def _bin_column(name: str, sample: Sample, cells: Ints) -> ColumnBins:
     counts = np.bincount(cells * size + _bins(values, edges, size), sample.weights, 2 * _FOLDS * size)
     held_out = counts.reshape(_FOLDS, 2, size).astype(float)
     whole = held_out.sum(axis=0)
-    wins = pairs = 0.0
-    for others, events in held_out:
-        _, order = np.unique(_rates(whole[0] - others, whole[1] - events), return_inverse=True)
-        below, above = np.bincount(order, others), np.bincount(order, events)
-        wins += above @ (below.cumsum() - below / 2)
-        pairs += above.sum() * below.sum()
+    rates, ranks = np.unique(_rates(*(whole - held_out).transpose(1, 0, 2)).ravel(), return_inverse=True)
+    places = ranks + np.repeat(np.arange(_FOLDS) * len(rates), size)
+    below, above = (
+        np.bincount(places, held_out[:, outcome].ravel(), _FOLDS * len(rates)).reshape(_FOLDS, -1) for outcome in (0, 1)
+    )
+    wins, pairs = (above * (below.cumsum(axis=1) - below / 2)).sum(), above.sum(axis=1) @ below.sum(axis=1)
     return ColumnBins(name, edges, whole[0], whole[1], float(wins / pairs) if pairs else 0.5)
 
 
@@ -89,5 +89,6 @@ def _bins(values: Floats, edges: Floats | None, size: int) -> Ints:
 
 
 def _rates(others: Floats, events: Floats) -> Floats:
-    overall = (events.sum() + 0.5) / (events.sum() + others.sum() + 1)
+    """Of the bins along the last axis."""
+    overall = (events.sum(-1, keepdims=True) + 0.5) / ((events + others).sum(-1, keepdims=True) + 1)
     return (events + _PRIOR_ROWS * overall) / (events + others + _PRIOR_ROWS)
