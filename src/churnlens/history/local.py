@@ -20,6 +20,9 @@ from churnlens.threads import in_threads
 
 T = TypeVar("T")
 
+# Text sorts slowly, and all that matters is that a customer's rows lie together: text IDs come with their hash.
+ID_HASH = "id_hash"
+
 _FEW_CUSTOMERS = 20_000
 _MOST_PIECES_KEPT = 10
 _OPENS = (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
@@ -105,16 +108,17 @@ class LocalLog(Log):
 
     def _built(self, piece: int) -> Ledger:
         lines = self._orders[piece]
-        if not lines["time"].is_sorted():
+        key = ID_HASH if ID_HASH in lines.columns else "id"
+        if not lines["time"].is_sorted() and (self._context or not _is_by_customer_and_time(lines[key], lines["time"])):
             lines = lines.sort("time", maintain_order=True)
         for table in self._context.values():
             keys = [name for name in table.columns if name.startswith("key")]
             lines = lines.join_asof(table, on="time", by=keys or None, check_sortedness=False).drop(keys)
-        # Text sorts slowly, and all that matters is that a customer's rows lie together.
-        lines = lines.sort(pl.col("id").hash(3) if lines["id"].dtype == pl.String else "id", maintain_order=True)
+        if not lines[key].is_sorted():
+            lines = lines.sort(key, maintain_order=True)
         # Marked as sorted, groups are summed more slowly. Unmarked and few, they are split among threads by chance,
         # which changes the last digits. NumPy sheds the mark.
-        customers = lines["id"].rle_id()
+        customers, lines = lines[key].rle_id(), lines.drop(ID_HASH, strict=False)
         are_few = customers.is_empty() or customers[-1] < _FEW_CUSTOMERS
         lines = lines.with_columns(customer=customers.set_sorted() if are_few else customers.to_numpy())
         if any(table.attributes for table in self.tables):
@@ -135,7 +139,14 @@ class LocalLog(Log):
         )
 
 
+def _is_by_customer_and_time(ids: pl.Series, times: pl.Series) -> bool:
+    """Whether each customer's rows lie together, in order of time."""
+    opens = ids.ne_missing(ids.shift(1))
+    return (opens | (times >= times.shift(1))).all() and ids.filter(opens).is_unique().all()
+
+
 def _sorted_by_id(parts: list[pl.DataFrame]) -> pl.DataFrame:
     frame = pl.concat(parts, rechunk=True)
     parts.clear()
-    return frame.sort("id")
+    # With two keys, Polars compares compact copies instead of scattered text, in a third of the time.
+    return frame.sort(pl.col("id").str.head(12), "id") if frame["id"].dtype == pl.String else frame.sort("id")

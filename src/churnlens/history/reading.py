@@ -13,7 +13,7 @@ from churnlens.history.clock import DAY, HOUR, Moment, microseconds
 from churnlens.history.layout import Layout, phrase
 from churnlens.history.ledger import slot
 from churnlens.history.lines import ledger_columns, with_owners
-from churnlens.history.local import LocalLog
+from churnlens.history.local import ID_HASH, LocalLog
 from churnlens.history.log import unusable_rows
 from churnlens.history.shelf import Shelf
 from churnlens.history.span import daily_counts, find_span
@@ -114,7 +114,8 @@ class _Shelver:
             self._as_in_orders = {link: _converter(lines[link]) for link in ("id", "order") if link in lines.columns}
         if any(table.order_id for table in self._tables[1:]):
             self._owners.add(lines.select("order", "id", "time").drop_nulls())
-        self.orders.add(lines)
+        is_text = lines["id"].dtype == pl.String
+        self.orders.add(lines.with_columns(pl.col("id").hash(3).alias(ID_HASH)) if is_text else lines)
 
     def shelve_side(self, table: Layout) -> Shelf:
         link, column = ("id", table.id) if table.id else ("order", table.order_id)

@@ -9,7 +9,7 @@ import polars as pl
 
 from churnlens.errors import FileError
 
-MOST_BYTES_HELD = 2**30
+MOST_BYTES_HELD = 1_500_000_000
 
 
 class Shelf:

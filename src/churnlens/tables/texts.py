@@ -18,9 +18,10 @@ def read_text(values: pl.Series) -> TypedColumn:
         return TypedColumn(values.fill_nan(None) if values.dtype.is_float() else values, ColumnType("text"))
     name, findings = values.name, []
     bare = values.str.strip_chars()
-    if (empty := bare.eq_missing("")).any():
-        values, bare = values.set(empty, None), bare.set(empty, None)
-    if not bare.equals(values) and (twins := values.n_unique() - bare.n_unique()):
+    lengths = bare.str.len_bytes()
+    if lengths.min() == 0:
+        values, bare = values.set(lengths.eq_missing(0), None), bare.set(lengths.eq_missing(0), None)
+    if (lengths != values.str.len_bytes()).any() and (twins := values.n_unique() - bare.n_unique()):
         message = (
             f"In column {name!r}, {count(twins, 'value')} would equal another but for spaces at the ends. "
             "IDs are kept exactly as written, so they stay apart: trim them in the file if they are the same."
