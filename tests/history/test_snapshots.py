@@ -91,6 +91,22 @@ def test_nothing_at_or_after_the_cutoff_moves_a_feature(seed):
     assert_frame_equal(left, right, check_exact=True)
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("order", ["by customer", "latest first", "two exports"])
+def test_a_log_sorted_by_customer_gives_the_same_as_one_sorted_by_time(order, as_text):
+    rng = np.random.default_rng(0)
+    days = pl.Series(rng.integers(19_000, 19_200, 600)).cast(pl.Date)
+    orders = pl.DataFrame({"id": rng.integers(0, 40, 600), "day": days, "total": rng.integers(1, 99, 600)})
+    orders = orders.with_columns(id=pl.format("one long prefix {}", "id")) if as_text else orders
+    arranged = orders.sort("id", "day", descending=[False, order == "latest first"])
+    if order == "two exports":
+        arranged = pl.concat([arranged.gather_every(2), arranged.gather_every(2, 1)])
+    logs = (cl.OrderLog(rows, id="id", time="day", amount="total") for rows in (orders.sort("day"), arranged))
+    expected, found = (log.snapshots("2022-05-01", "30d") for log in logs)
+    assert expected.height > 30 and expected["id"].is_sorted()
+    assert_frame_equal(found, expected)
+
+
 def test_the_order_of_rows_is_irrelevant():
     tables = messy_tables(0)
     shuffled = {name: frame.sample(fraction=1, shuffle=True, seed=1) for name, frame in tables.items()}

@@ -62,6 +62,19 @@ def test_notes_mark_every_guess():
     assert model_of("linear").score(new).scores["note"].to_list() == notes
 
 
+def test_a_note_does_not_depend_on_the_other_rows():
+    spoilt = {"spend": (3, None), "tenure": (4, None), "plan": (5, "Daily"), "region": (2, "West")}
+    new = customers(60).with_columns(
+        pl.when(ROW % every == 0).then(pl.lit(value)).otherwise(name).alias(name)
+        for name, (every, value) in spoilt.items()
+    )
+    new = new.with_columns(region=pl.when(ROW % 14 == 0).then(pl.lit("Moon")).otherwise("region"))
+    model = model_of("linear")
+    alone = [model.score(row, capacity=0).scores["note"].item() for row in new.iter_slices(1)]
+    assert len(set(alone)) == 15
+    assert model.score(new).scores["note"].to_list() == alone
+
+
 @pytest.mark.parametrize(
     "spelling",
     [("Yes", "No"), (" yes", "NO"), (1, 0), (True, False), ("Churned", "Active"), ("Yes", None), ("?x", "No")],

@@ -7,6 +7,7 @@ from scipy.optimize import linprog
 from scipy.special import expit
 
 from churnlens.solver import Design, Dummies, firth, maximum_likelihood
+from churnlens.solver.linear_algebra import independent_columns
 from tests.solver.tables import dense, errors, fit, invented, peer, rows_of
 
 
@@ -192,3 +193,41 @@ def test_a_stand_in_value_that_the_sample_misses_costs_few_sweeps(monkeypatch):
     sweep = design.sweep
     monkeypatch.setattr(design, "sweep", lambda point, curvature: points.append(point) or sweep(point, curvature))
     assert maximum_likelihood(design).status == "converged" and len(points) < 40
+
+
+@pytest.mark.parametrize("awkward", ["nothing", "rare events", "a rare level", "a long tail", "an extreme value"])
+def test_a_large_fit_stops_early_only_where_its_errors_keep_eight_digits(awkward):
+    pieces, events = invented(120_000, intercept=-6 if awkward == "rare events" else -0.5)
+    if awkward == "a rare level":
+        pieces.append(Dummies((np.arange(len(events)) % 8000 == 0).astype(int), 1))
+    elif awkward == "a long tail":
+        pieces.append(np.random.default_rng(1).lognormal(0, 3, len(events)))
+    elif awkward == "an extreme value":
+        pieces[0][7], events[7] = 1e6, fit(pieces, events).coefficients[1] < 0
+    fitted, x = fit(pieces, events), dense(pieces)
+    risks = expit(x @ fitted.coefficients)
+    covariance = np.linalg.inv(x.T * (risks * (1 - risks)) @ x)
+    assert errors(fitted) == approx(np.sqrt(covariance.diagonal()), rel=1e-8)
+    assert covariance @ x.T @ (events - risks) / errors(fitted) == approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_independent_columns_are_those_that_raise_the_rank(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(30, 10))
+    for column in np.flatnonzero(rng.random(10) < seed / 25):
+        x[:, column] = x[:, :column] @ rng.integers(-2, 3, column)
+    among = rng.random(10) < 0.9
+    ranks = [np.linalg.matrix_rank((x * among)[:, : column + 1]) for column in range(10)]
+    assert independent_columns(x.T @ x, among).tolist() == (np.diff(ranks, prepend=0) > 0).tolist()
+
+
+@pytest.mark.parametrize("numbers", [1, 15, 16, 40])
+@pytest.mark.parametrize("rows", [100, 1024, 1500])
+def test_the_information_is_the_same_for_narrow_and_wide_blocks(numbers, rows):
+    pieces, events = invented(rows, numbers)
+    design = Design.build(pieces, events)
+    point = np.random.default_rng(0).normal(0, 0.1, design.layout.columns)
+    x = dense(pieces) @ design.layout.coefficients(np.eye(len(point)))
+    risks = expit(x @ point)
+    assert design.sweep(point, True).information == approx(x.T * (risks * (1 - risks)) @ x, abs=1e-9)

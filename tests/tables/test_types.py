@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -250,3 +251,42 @@ def test_pandas_needs_no_pyarrow():
 def test_padding_with_nul_makes_no_new_level(read):
     table = read("city,n\nParis,1\nParis\0\0,2\nBonn,3\n").typed()
     assert table.frame["city"].to_list() == ["Paris", "Paris", "Bonn"]
+
+
+@pytest.mark.parametrize(
+    ("other", "first"), [("0.125", 1.234), ("2.5", 1.234), ("2,5", 1234), ("1.234.567", 1234), ("7", 1.234)]
+)
+@pytest.mark.parametrize("stray", [None, "n/a"])
+def test_three_decimals_follow_the_mark_that_another_column_proves(other, first, stray):
+    table = open_table(pl.DataFrame({"x": ["1.234", "5.678", "9.876", stray], "other": [other] * 4})).typed()
+    assert table.frame["x"][0] == first and table.frame["x"].null_count() == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"), [([True, None, False], ("False", "True")), ([True, True, None], ("True",))]
+)
+def test_booleans_are_a_category_of_the_values_that_occur(cells, levels):
+    table = typed(pl.Series(cells))
+    assert table.types["x"].levels == levels
+    assert table.frame["x"].to_list() == [None if cell is None else str(cell) for cell in cells]
+
+
+@pytest.mark.parametrize("rows", [30, 60_000])
+def test_every_way_to_arrays_gives_the_same(rows):
+    blank = np.arange(rows) % 3 == 0
+    frame = pd.DataFrame(
+        {
+            "float": np.where(blank, np.nan, np.arange(rows)),
+            "single": np.arange(rows, dtype=np.float32),
+            "whole": np.arange(rows),
+            "gappy": pd.array(np.where(blank, None, 7), "Int8"),
+            "plan": pd.Categorical.from_codes(np.arange(rows) % 3 - 1, ["b", "a"]),
+        }
+    )
+    table = open_table(frame).typed()
+    expected = {name: frame[name].to_numpy(float, na_value=np.nan) for name in frame.columns[:-1]}
+    expected["plan"] = frame["plan"].cat.codes.to_numpy()
+    backwards = replace(table, frame=table.frame.reverse()).arrays()
+    for name, column in expected.items():
+        for found in (table.arrays()[name], table.uncopied(table.types)[name], backwards[name][::-1]):
+            np.testing.assert_array_equal(found, column, strict=True)

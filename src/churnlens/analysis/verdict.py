@@ -37,7 +37,7 @@ class Verdict:
     ready: bool
     headline: str
     sentences: tuple[str, ...]
-    objection: str | None  # why it is not ready, as a clause
+    objection: str | None
 
 
 def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
@@ -58,7 +58,7 @@ def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
 
 def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
     """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
-    objection, action = _objection(found, listed, rule), _action(listed, ahead)
+    objection, action = objection_to(found, listed, rule), _action(listed, ahead)
     fit = found.evaluation.calibration()
     sentences = (
         meaning,
@@ -73,7 +73,8 @@ def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: 
     return Verdict(not objection, f"Not ready: {objection}." if objection else action, sentences, objection)
 
 
-def _objection(found: Investigation, listed: ContactList, rule: str) -> str | None:
+def objection_to(found: Investigation, listed: ContactList, rule: str) -> str | None:
+    """Why the model is not ready, as a clause."""
     lowest_auc, against = found.evaluation.auc_interval().low, found.against_rule
     if not lowest_auc > 0.5:
         return "the model does not clearly tell churners from other customers"

@@ -13,7 +13,7 @@ from churnlens.action import ContactList
 from churnlens.analysis.cautions import model_cautions
 from churnlens.analysis.drivers import Driver, drivers, interaction_sentences
 from churnlens.analysis.investigation import Investigation
-from churnlens.analysis.verdict import Outlook, Verdict, ladder_sentence, outlook, verdict
+from churnlens.analysis.verdict import Outlook, Verdict, ladder_sentence, objection_to, outlook, verdict
 from churnlens.api.contacts import contacts_with_reasons
 from churnlens.api.logistic import LogisticModel
 from churnlens.api.model import Model
@@ -58,7 +58,7 @@ class Study(JobResult):
 
     @cached_property
     def model(self) -> Model:
-        trained = msgspec.structs.replace(self._trained, objection=self._verdict.objection)
+        trained = msgspec.structs.replace(self._trained, objection=self._objection)
         return Model(trained, by_severity([*self._subject.findings, *self._found.findings]))
 
     @cached_property
@@ -87,7 +87,11 @@ class Study(JobResult):
     @property
     def ready(self) -> bool:
         """Whether the model clearly beats both chance and the simple rule."""
-        return self._verdict.ready
+        return self._objection is None
+
+    @property
+    def _objection(self) -> str | None:
+        return objection_to(self._found, self._list, self._subject.rule)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

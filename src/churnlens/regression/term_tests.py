@@ -20,6 +20,7 @@ from churnlens.solver.submodels import Submodels
 from churnlens.threads import in_threads, single_blas_thread
 
 _SCHEMA = {"term": str, "df": int, "statistic": float, "p_value": float, "aic": float, "basis": str}
+_COST_WORTH_THREADS = 2e6  # shorter sweeps spend their time waiting for the interpreter's lock
 _SWEEPS_PER_TERM = 2
 
 
@@ -56,7 +57,8 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
 
     with single_blas_thread():
         places = range(len(encoding.terms))
-        rows = list(in_threads(test, places) if models else map(test, places))
+        is_dear = models is not None and regression.design.cost > _COST_WORTH_THREADS
+        rows = list(in_threads(test, places) if is_dear else map(test, places))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 

@@ -129,6 +129,7 @@ class Block:
         """X' diag(w) X, for w >= 0."""
         size = len(self.dense)
         gram = np.zeros((self.layout.cells, self.layout.cells))
+        scaled: Floats
         if size <= _NARROW:
             scaled = self.dense * weights
             gram[:size, :size] = _product_in_strips(self.dense, scaled)

@@ -69,7 +69,11 @@ def firth(rows: Sweeper, columns: Bools, *, rough: bool = False) -> Fit:
     A `rough` fit of a large table has coefficients good for predicting, and only estimates of the rest.
     """
     with single_blas_thread():
-        start, near = _approach(rows, columns)
+        start, near = null_point(rows), None
+        if sample := rows.sample:
+            steadied, directions = rough_peak(rows, sample, columns).point, one_sided_directions(rows, columns)
+            near = _near_peak(rows, sample, columns, steadied, directions)
+            start = near.point if near else _jumped(rows, steadied, directions)
         if rough and near and near.status == "converged":
             return Fit(rows.layout, near.point, columns, np.nan, near.curvature, near.status)
 
@@ -78,24 +82,19 @@ def firth(rows: Sweeper, columns: Bools, *, rough: bool = False) -> Fit:
             return firth_sweep(rows, columns, point, True)
 
         tolerance = min(_PRECISION * rows.totals.weight**2, _LOOSEST)
-        peak = maximise(objective, near.point if near else start, columns, tolerance, exact=False, overstated=True)
+        peak = maximise(objective, start, columns, tolerance, exact=False, overstated=True)
         there = rows.sweep(peak.point, True)
     return Fit(rows.layout, peak.point, columns, there.value, there.information, peak.status)
 
 
-def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
-    """A start and, if a sample has every column, the peak of the whole likelihood with that sample's penalty.
+def _near_peak(rows: Sweeper, sample: Sweeper, columns: Bools, steadied: Floats, directions: Floats) -> Peak | None:
+    """The peak of the whole likelihood with the sample's penalty, if the sample can stand for every column.
 
     The penalty's pull is a sum of leverages, whose total is the same in any sample.
     """
-    sample = rows.sample
-    if sample is None:
-        return null_point(rows), None
-    steadied = rough_peak(rows, sample, columns).point
-    directions = one_sided_directions(rows, columns)
     gram = sample.sweep(null_point(rows), True).information
     if not (isinstance(sample, Design) and independent_columns(gram, columns)[columns].all() and _alike(rows, sample)):
-        return _jumped(rows, steadied, directions), None
+        return None
 
     def objective(point: Floats, curvature: bool) -> Sweep:
         penalty = _penalty_sweep(sample, sample.sweep(point, True).information, columns, point, curvature)
@@ -106,9 +105,8 @@ def _approach(rows: Sweeper, columns: Bools) -> tuple[Floats, Peak | None]:
     tolerance = _NEAR * rows.totals.weight / rows.totals.rows
     near = maximise(objective, start, columns, tolerance, curvature=borrowed, exact=False)
     before, after = (_roots(sample.sweep(point, True).information, columns) for point in (start, near.point))
-    if (after**2 < _VANISHED * before**2).any():  # beside an extreme value, a wild step can look like a gain
-        return _jumped(rows, steadied, directions), None
-    return start, near
+    # Beside an extreme value, a wild step can look like a gain.
+    return None if (after**2 < _VANISHED * before**2).any() else near
 
 
 def _alike(rows: Sweeper, sample: Sweeper) -> bool:

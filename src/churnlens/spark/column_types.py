@@ -22,15 +22,14 @@ _GLIMPSE = 1000
 
 @dataclass(frozen=True)
 class _Spellings:
-    """How often each value occurs, until there are enough to tell the column's type."""
+    """How often each value occurs, until they are too many for a category even with a blank among them."""
 
     counts: pl.DataFrame
-    enough: int  # different values
 
     def __add__(self, other: "_Spellings") -> "_Spellings":
-        if self.counts.height >= self.enough:
+        if self.counts.height >= MAX_LEVELS + 2:
             return self
-        return _Spellings(pl.concat([self.counts, other.counts]).group_by("value").sum(), self.enough)
+        return _Spellings(pl.concat([self.counts, other.counts]).group_by("value").sum())
 
     def column(self) -> pl.Series:
         """Every value, as often as it occurs or, in a long column, in proportion."""
@@ -39,16 +38,31 @@ class _Spellings:
         return values.gather(np.repeat(np.arange(len(values)), repeats))
 
 
-def spellings(counted: Sequence[str], cells: pl.DataFrame) -> Iterator[Sums]:
-    """Numbers and dates say what they are, so only a few are looked at, unless they are among the `counted`."""
+@dataclass(frozen=True)
+class _Glimpse:
+    """Some values of a column of numbers or dates, which say what they are."""
 
-    def of(values: pl.Series) -> _Spellings:
+    values: pl.Series
+
+    def __add__(self, other: "_Glimpse") -> "_Glimpse":
+        if self.values.n_unique() >= _GLIMPSE:
+            return self
+        return _Glimpse(pl.concat([self.values, other.values]).unique())
+
+    def column(self) -> pl.Series:
+        return self.values.sort()
+
+
+def spellings(counted: Sequence[str], cells: pl.DataFrame) -> Iterator[Sums]:
+    """Text and the `counted` columns are counted, and the others glimpsed."""
+
+    def of(values: pl.Series) -> _Spellings | _Glimpse:
         is_text = values.dtype in (pl.String, pl.Enum)
-        enough = MAX_LEVELS + 2  # with a blank among them, still too many for a category
         if not (is_text or values.dtype == pl.Boolean or values.name in counted):
-            values, enough = values.drop_nulls().head(_GLIMPSE) if values.count() else values.head(1), _GLIMPSE
+            filled = values.drop_nulls() if 0 < values.null_count() < len(values) else values
+            return _Glimpse(filled[np.arange(min(len(filled), _GLIMPSE))])  # a copy: a slice would keep the whole
         counts = values.alias("value").value_counts().cast({"count": pl.Int64})
-        return _Spellings(counts.cast({"value": pl.String}) if is_text else counts, enough)
+        return _Spellings(counts.cast({"value": pl.String}) if is_text else counts)
 
     if cells.height:
         yield tuple(map(of, cells))
