@@ -1,6 +1,7 @@
 """A fitted logistic equation: all that is needed to score a customer, and nothing of the training rows."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -35,13 +36,17 @@ class Effect(Struct, frozen=True, dict=True):
 
     def logits(self, columns: Columns) -> Floats:
         """What the term adds to each row's log-odds."""
-        groups = self.term.combinations_in(columns)
-        if not self.term.numbers:
-            return self.table[0][groups]
-        parts = self.term.numeric_part(columns)
-        total = parts[0] * self.table[0][groups]
+        term = self.term
+        if not term.numbers:
+            return self.table[0][term.combinations_in(columns)]
+        slopes: Any = self.coefficients
+        if term.categories:
+            groups = term.combinations_in(columns)
+            slopes = [line[groups] for line in self.table]
+        parts = term.numeric_part(columns)
+        total = parts[0] * slopes[0]
         for place in range(1, len(parts)):
-            total += parts[place] * self.table[place][groups]
+            total += parts[place] * slopes[place]
         return total
 
 

@@ -58,10 +58,12 @@ class Number(Struct, frozen=True, tag="number", omit_defaults=True):
             past_u, past_v, unit = positive_cube(x - u), positive_cube(x - v), (v - inner[0]) ** -2
             bends = (positive_cube(x - t) - past_u * ((v - t) / (v - u)) + past_v * ((u - t) / (v - u)) for t in inner)
             return [x, *(bend * unit for bend in bends)]
+        if not self.recurrence:
+            return [x]
         powers: list[Any] = [0.0, 1.0]
         for shift, carry, norm in self.recurrence:
             powers.append(((x - shift) * powers[-1] - powers[-2] * carry) * (1 / norm))
-        return powers[2:] or [x]
+        return powers[2:]
 
 
 class Levels(Struct, frozen=True, tag="levels", dict=True):

@@ -62,7 +62,7 @@ def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design
         rows = order[bounds[0] : bounds[-1]]
         block = Block.pack(layout, encoding.pieces(take(sample.columns, rows)), sample.events[rows])
         adder = sparse.csr_array((residuals[rows], np.arange(len(rows)), bounds - bounds[0]))
-        scores = (adder @ block.members.T @ to_levels).toarray()
+        scores = (adder @ sparse.csr_array(block.members.T) @ to_levels).toarray()
         scores[:, np.append(0, layout.numeric)] = adder @ block.dense.T
         return (scores.T @ scores,)
 

@@ -1,7 +1,7 @@
 """Terms, each a product of factors, and the design columns that they make."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
 from math import prod
 from typing import Any
@@ -20,10 +20,7 @@ MOST_DESIGN_COLUMNS = 3000
 
 def products(bases: Sequence[Any]) -> list[Any]:
     """Every product of one column from each basis, the first basis changing fastest."""
-    so_far = bases[0]
-    for basis in bases[1:]:
-        so_far = [a * b for b in basis for a in so_far]
-    return list(so_far)
+    return list(reduce(lambda so_far, basis: [a * b for b in basis for a in so_far], bases))
 
 
 class Term(Struct, frozen=True, dict=True, omit_defaults=True):
@@ -76,7 +73,8 @@ class Term(Struct, frozen=True, dict=True, omit_defaults=True):
         return table[self.combinations_in(columns)]
 
     def numeric_part(self, columns: Columns) -> list[Floats]:
-        return products([number.basis(number.values(columns)) for number in self.numbers])
+        bases = [number.basis(number.values(columns)) for number in self.numbers]
+        return bases[0] if len(bases) == 1 else products(bases)
 
     def pieces(self, columns: Columns) -> list[Piece]:
         """The term's design columns, for rows whose levels all belong to a group."""

@@ -12,11 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from churnlens.arrays import Bools, Floats, Ints
-from churnlens.solver.layout import Dummies, Layout, Piece
+from churnlens.solver.layout import Dummies, Layout, Matrix, Piece
 
 _LOGIT_LIMIT = 200.0
 _FEW_ROWS = 10
 _GLANCE = 256
+_FEW_LEVELS, _DENSE_ENTRIES = 4, 64_000  # up to here, a dense matrix of members is quicker and still small
 _NARROW, _STRIP = 16, 512
 
 
@@ -40,7 +41,7 @@ class Block:
     layout: Layout
     dense: Floats  # (1 + numeric columns, rows): ones, then the centred and scaled columns
     codes: Ints  # (rows, bundles): each row's joint level, counted across all bundles
-    members: sparse.csc_array  # the same as a (joint levels, rows) 0/1 matrix
+    members: Matrix  # the same as a (joint levels, rows) 0/1 matrix
     signs: Ints  # +1 for an event, -1 otherwise
     weights: Floats | None
     offset: Floats | None
@@ -74,9 +75,7 @@ class Block:
     def of(
         cls, layout: Layout, dense: Floats, codes: Ints, signs: Ints, weights: Floats | None, offset: Floats | None
     ) -> "Block":
-        ones, row_starts = _membership_frame(*codes.shape)
-        members = sparse.csc_array((ones, codes.ravel(), row_starts), shape=(layout.bundle_starts[-1], len(codes)))
-        return cls(layout, dense, codes, members, signs, weights, offset)
+        return cls(layout, dense, codes, _members(codes, layout.bundle_starts[-1]), signs, weights, offset)
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -212,6 +211,13 @@ def _product_in_strips(left: Floats, right: Floats) -> Floats:
     whole = left.shape[1] // _STRIP * _STRIP
     a, b = (lines[:, :whole].reshape(len(lines), -1, _STRIP) for lines in (left, right))
     return (a.transpose(1, 0, 2) @ b.transpose(1, 2, 0)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
+
+
+def _members(codes: Ints, levels: int) -> Matrix:
+    if levels <= _FEW_LEVELS and levels * len(codes) <= _DENSE_ENTRIES:
+        return (codes.T == np.arange(levels)[:, None, None]).any(axis=1).astype(float)
+    ones, row_starts = _membership_frame(*codes.shape)
+    return sparse.csc_array((ones, codes.ravel(), row_starts), shape=(levels, len(codes)))
 
 
 @lru_cache(maxsize=8)

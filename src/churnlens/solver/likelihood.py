@@ -20,6 +20,8 @@ _PRECISION = 1e-23
 _MANY_ROWS, _SLACK = 100_000, 1e7
 # The decrement, per row's weight, that will do for predictions: the last step lands within 0.01 of a standard error.
 _ROUGH = 1e-2
+# Up to here a Hessian at every step costs less than the steps that it saves.
+_FEW_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,9 @@ def maximum_likelihood(rows: Sweeper, among: Bools | None = None, *, rough: bool
             else:  # the sample missed an extreme value, and the way back from there is slow
                 first = rows.sweep(start, True)
         rough = rough and sample is not None
+        is_tiny = sample is None and rows.layout.cells <= _FEW_CELLS
         peak = maximise(
-            rows.sweep,
+            (lambda point, _: rows.sweep(point, True)) if is_tiny else rows.sweep,
             start,
             free,
             _ROUGH * unit if rough else _PRECISION * rows.totals.weight,
