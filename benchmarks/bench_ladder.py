@@ -44,7 +44,7 @@ def early_stopped(x, y, categorical):
 
 
 def matrix(sample):
-    return np.column_stack([sample.columns[name] for name in sample.types]).astype(float)
+    return np.column_stack([np.where(sample.is_blank(name), np.nan, sample.columns[name]) for name in sample.types])
 
 
 def lightgbm_auc(sample):

@@ -163,3 +163,14 @@ def test_a_combination_that_training_lacked_is_marked(tmp_path):
     assert scoring.scores["note"].to_list() == ["unseen combination of g:h", None, None, "unseen g: c"]
     assert finding(scoring, "unseen_combinations").details["rows"] == 1
     assert cl.logistic(table, "y ~ g + h").score(new).scores["note"][0] is None
+
+
+@pytest.mark.parametrize("rows", [500, 60_000])
+@pytest.mark.parametrize("extreme", [1e30, -3.4028235e38, 1e100, 1.7976931348623157e308])
+def test_a_value_too_far_out_to_fit_is_refused_by_name(rows, extreme):
+    rng = np.random.default_rng(0)
+    table = {"age": rng.normal(size=rows), "spend": rng.normal(size=rows), "churn": rng.integers(0, 2, rows)}
+    table["spend"][rows // 3] = extreme
+    with pytest.raises(cl.ChurnlensError) as refusal:
+        cl.logistic(table, "churn ~ age + spend")
+    assert f"'spend' holds {extreme:g}" in str(refusal.value)

@@ -80,7 +80,8 @@ def _plausible_top(ordered: Floats) -> float:
     """
     start = len(ordered) // 50
     spans, gaps = ordered[start:-1] - ordered[start], np.diff(ordered[start:])
-    (breaks,) = np.nonzero((gaps > _WIDE_GAP * spans) & (np.cumsum(gaps > 0) > _FEW_LEVELS))
+    with np.errstate(over="ignore"):
+        (breaks,) = np.nonzero((gaps > _WIDE_GAP * spans) & (np.cumsum(gaps > 0) > _FEW_LEVELS))
     breaks = breaks[breaks > len(ordered) // 50]
     return float(ordered[start + breaks[0]] + spans[breaks[0]] / 4 if len(breaks) else ordered[-1])
 

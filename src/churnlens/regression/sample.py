@@ -88,4 +88,6 @@ class Sample:
         return np.append(counts[1:], counts[0])
 
     def design(self, encoding: Encoding, offset: Floats | None = None) -> Design:
-        return Design.build(lambda rows: encoding.pieces(take(self.columns, rows)), self.events, self.weights, offset)
+        return Design.build(
+            lambda rows: encoding.pieces(take(self.columns, rows)), self.events, self.weights, offset, encoding.names
+        )

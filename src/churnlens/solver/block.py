@@ -12,9 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from churnlens.arrays import Bools, Floats, Ints
+from churnlens.errors import DataError
 from churnlens.solver.layout import Dummies, Layout, Matrix, Piece
 
 _LOGIT_LIMIT = 200.0
+_FARTHEST = 1e28  # spreads from a column's centre. From about 1e30, rounding hides the pull of all the other rows.
 _FEW_ROWS = 10
 _GLANCE = 256
 _FEW_LEVELS, _DENSE_ENTRIES = 4, 64_000  # up to here, a dense matrix of members is quicker and still small
@@ -58,10 +60,13 @@ class Block:
         """A block from its rows of each piece."""
         dense = np.empty((1 + len(layout.centres), len(events)))
         dense[0] = 1.0
-        numbers = (piece for piece in pieces if not isinstance(piece, Dummies))
-        for row, values, centre in zip(dense[1:], numbers, layout.centres, strict=True):
-            np.subtract(values, centre, out=row)
-        dense[1:] *= 1 / layout.scales[:, None]
+        numbers = [piece for piece in pieces if not isinstance(piece, Dummies)]
+        with np.errstate(over="ignore"):
+            for row, values, centre in zip(dense[1:], numbers, layout.centres, strict=True):
+                np.subtract(values, centre, out=row)
+            dense[1:] *= 1 / layout.scales[:, None]
+            if layout.names and np.dot(dense.ravel(), dense.ravel()) > _FARTHEST**2:
+                _refuse_extremes(layout, numbers, np.abs(dense[1:]))
         codes = np.empty((len(events), len(layout.bundles)), np.int32)
         for place, bundle in enumerate(layout.bundles):
             joint = np.zeros(len(events), np.int32)
@@ -211,6 +216,15 @@ def _product_in_strips(left: Floats, right: Floats) -> Floats:
     whole = left.shape[1] // _STRIP * _STRIP
     a, b = (lines[:, :whole].reshape(len(lines), -1, _STRIP) for lines in (left, right))
     return (a.transpose(1, 0, 2) @ b.transpose(1, 2, 0)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
+
+
+def _refuse_extremes(layout: Layout, numbers: Sequence[Floats], distances: Floats) -> None:
+    column, row = np.unravel_index(distances.argmax(), distances.shape)
+    if distances[column, row] > _FARTHEST:
+        raise DataError(
+            f"{layout.names[layout.numeric[column]]!r} holds {numbers[column][row]:g}, which is too far from its other "
+            "values to fit. Correct or blank it."
+        )
 
 
 def _members(codes: Ints, levels: int) -> Matrix:

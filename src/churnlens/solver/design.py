@@ -134,6 +134,7 @@ class Design(Sweeper):
         events: Bools,
         weights: Floats | None = None,
         offset: Floats | None = None,
+        names: Sequence[str] = (),
     ) -> "Design":
         """An intercept and then the pieces' columns, which must be finite.
 
@@ -142,7 +143,7 @@ class Design(Sweeper):
         if callable(pieces) and len(events) <= _FEW_ROWS:
             pieces = pieces(slice(None))
         pieces_of = pieces if callable(pieces) else partial(_pieces_of, pieces)
-        layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events))
+        layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events), names)
 
         def pack(rows: slice) -> Block:
             return Block.pack(layout, pieces_of(rows), events[rows], _part(weights, rows), _part(offset, rows))

@@ -41,15 +41,16 @@ class Layout:
     scales: Floats
     unmeasured: Bools  # numeric columns that were constant in the sample: their scale of 1 is a guess
     bundles: tuple[tuple[int, ...], ...]  # positions of the pieces whose codes are merged into one
+    names: Sequence[str] = ()  # of the columns, if they are a user's, whose extreme values must be refused
 
     @classmethod
-    def plan(cls, sample: Sequence[Piece], rows: int) -> "Layout":
+    def plan(cls, sample: Sequence[Piece], rows: int, names: Sequence[str] = ()) -> "Layout":
         """A layout for `rows` rows, from a few of them. Any centre and scale give the same fit."""
         numbers = [piece for piece in sample if not isinstance(piece, Dummies)]
         centres, scales = _robust_centre_and_scale(np.array(numbers, dtype=float, ndmin=2)[: len(numbers)])
         widths = tuple(piece.width if isinstance(piece, Dummies) else None for piece in sample)
         bundles = _bundle(widths, isqrt(min(rows, _BLOCK_ROWS[1] // 2)))
-        return cls(widths, centres, np.where(scales > 0, scales, 1.0), scales == 0, bundles)
+        return cls(widths, centres, np.where(scales > 0, scales, 1.0), scales == 0, bundles, names)
 
     @cached_property
     def starts(self) -> list[int]:

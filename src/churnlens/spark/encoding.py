@@ -75,7 +75,8 @@ def plan_layout(encoding: Encoding, census: Census) -> Layout:
         sizes = census.levels[name].sum(axis=0)
         return np.searchsorted(sizes.cumsum(), shares * sizes.sum())
 
-    return Layout.plan(encoding.pieces({name: random.permutation(column(name)) for name in census.types}), len(census))
+    pieces = encoding.pieces({name: random.permutation(column(name)) for name in census.types})
+    return Layout.plan(pieces, len(census), encoding.names)
 
 
 def with_absent_combinations(encoding: Encoding, rows: Rows) -> Encoding:
