@@ -219,7 +219,7 @@ def _product_in_strips(left: Floats, right: Floats) -> Floats:
 
 
 def _refuse_extremes(layout: Layout, numbers: Sequence[Floats], distances: Floats) -> None:
-    column, row = np.unravel_index(distances.argmax(), distances.shape)
+    column, row = divmod(int(distances.argmax()), distances.shape[1])
     if distances[column, row] > _FARTHEST:
         raise DataError(
             f"{layout.names[layout.numeric[column]]!r} holds {numbers[column][row]:g}, which is too far from its other "
@@ -229,7 +229,7 @@ def _refuse_extremes(layout: Layout, numbers: Sequence[Floats], distances: Float
 
 def _members(codes: Ints, levels: int) -> Matrix:
     if levels <= _FEW_LEVELS and levels * len(codes) <= _DENSE_ENTRIES:
-        return (codes.T == np.arange(levels)[:, None, None]).any(axis=1).astype(float)
+        return (np.arange(levels)[:, None, None] == codes.T).any(axis=1).astype(float)
     ones, row_starts = _membership_frame(*codes.shape)
     return sparse.csc_array((ones, codes.ravel(), row_starts), shape=(levels, len(codes)))
 
