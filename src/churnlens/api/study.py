@@ -89,7 +89,7 @@ class Study(JobResult):
         """Whether the model clearly beats both chance and the simple rule."""
         return self._objection is None
 
-    @property
+    @cached_property
     def _objection(self) -> str | None:
         return objection_to(self._found, self._list, self._subject.rule)
 
