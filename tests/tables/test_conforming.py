@@ -90,6 +90,19 @@ def test_batches_add_up_to_the_whole(tmp_path, suffix):
     np.testing.assert_equal(joined, raw.conformed(types).arrays())
 
 
+@pytest.mark.parametrize(("last", "rows"), [("1.234", 2), ("1.234", 4), ("ask", 4)])
+def test_a_short_last_batch_is_read_as_the_whole_is(tmp_path, last, rows):
+    pl.DataFrame({"spend": ["1,5", "2,25", "3,5", "4,5", last]}).write_parquet(tmp_path / "new")
+    raw, types = open_table(tmp_path / "new"), {"spend": ColumnType("number")}
+    pieces = [table.arrays()["spend"] for table in raw.batches(types, rows)]
+    np.testing.assert_equal(np.concatenate(pieces), [1.5, 2.25, 3.5, 4.5, 1234 if last == "1.234" else np.nan])
+
+
+def test_points_that_grouped_thousands_in_training_do_so_in_scoring():
+    types = open_table({"spend": ["1.234.567", "950", "12.500"]}).typed().types
+    assert open_table({"spend": ["1.234", "2.001"]}).conformed(types).arrays()["spend"].tolist() == [1234, 2001]
+
+
 def test_a_french_export_reads_as_the_same_rows_in_clean_form(read):
     path = public("telco_french_excel_tiny.csv")
     french = open_table(path)

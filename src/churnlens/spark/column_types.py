@@ -11,6 +11,7 @@ import polars as pl
 from churnlens.solver.design import Sums
 from churnlens.spark.passes import SparkFrame, as_polars, selected, summed, table_of
 from churnlens.tables import ColumnType, Kind, RawTable, ReadOptions, Table
+from churnlens.tables.raw import with_formats_shown
 from churnlens.tables.schema import MAX_LEVELS
 from churnlens.tables.spelling import unique_headers
 
@@ -45,7 +46,7 @@ class _Glimpse:
     values: pl.Series
 
     def __add__(self, other: "_Glimpse") -> "_Glimpse":
-        if self.values.n_unique() >= _GLIMPSE:
+        if len(self.values) > _GLIMPSE:  # and so all distinct
             return self
         return _Glimpse(pl.concat([self.values, other.values]).unique())
 
@@ -83,8 +84,11 @@ def for_a_formula(kinds: Mapping[str, Kind], raw: RawTable) -> Table:
 
 
 def conformed(cells: pl.DataFrame, types: Mapping[str, ColumnType], options: ReadOptions) -> Table:
+    """Some rows of a table whose `types` were settled on the whole. A decimal comma would have been recorded there."""
     packed = [name for name, column in types.items() if column.kind != "category" and cells[name].dtype == pl.Enum]
-    return table_of(cells.cast(dict.fromkeys(packed, pl.String)) if packed else cells, options).conformed(types)
+    raw = table_of(cells.cast(dict.fromkeys(packed, pl.String)) if packed else cells, options)
+    marked = {name: replace(t, decimal=".") for name, t in types.items() if t.kind == "number" and not t.decimal}
+    return raw.conformed({**types, **marked}, is_part=True)
 
 
 def text_columns(frame: SparkFrame) -> set[str]:
@@ -100,16 +104,11 @@ def with_formats(frame: SparkFrame, raw: RawTable, types: Mapping[str, ColumnTyp
     """
     texts = text_columns(frame)
     names = [name for name, t in types.items() if t.kind in ("number", "date") and raw.find(name) in texts]
-    result = dict(types)
     if not names:
-        return result
+        return dict(types)
     found = summed(
         selected(frame, [raw.find(name) for name in names]),
         lambda batches: (part for batch in batches for part in spellings((), as_polars(batch, names))),
         partial(settled, names, lambda one: one.conformed({n: types[n] for n in one.columns}), raw.options),
     )
-    for name, (_, findings) in zip(names, found, strict=False):
-        shown = {key: value for finding in findings for key, value in finding.details.items()}
-        marks = {"decimal": shown.get("decimal"), "date_format": shown.get("format")}
-        result[name] = replace(result[name], **{key: value for key, value in marks.items() if value})
-    return result
+    return with_formats_shown(types, (finding for _, findings in found for finding in findings))

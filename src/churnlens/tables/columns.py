@@ -45,6 +45,7 @@ class Hints:
     decimal: DecimalHints = field(default_factory=DecimalHints)
     date_format: str | None = None
     trained_date_format: str | None = None
+    is_part: bool = False  # of a column that has shown its kind, so that here most cells may be strays
 
 
 def settle(values: pl.Series, kind: Kind | None, hints: Hints) -> TypedColumn:
@@ -70,7 +71,9 @@ def conform(values: pl.Series, wanted: ColumnType, hints: Hints) -> TypedColumn:
     """The column as a model's training file had it."""
     if wanted.kind == "category":
         return conform_category(encode_within_limit(_simplified(values)), wanted)
-    hints = Hints(replace(hints.decimal, trained=wanted.decimal), hints.date_format, wanted.date_format)
+    hints = replace(
+        hints, decimal=replace(hints.decimal, trained=wanted.decimal), trained_date_format=wanted.date_format
+    )
     return replace(settle(values, wanted.kind, hints), type=wanted)
 
 
@@ -130,7 +133,7 @@ def _number_or_date(values: pl.Series, examples: list[str], hints: Hints) -> Typ
     if 2 * len(numbers) > len(with_digits) and 2 * count_numbers(pl.Series(numbers)) > len(with_digits):
         column, strays = _parse_numbers(values, hints)
         if _few(strays, column.values) and not _is_coded(values, column.values):
-            return _number_or_date_in_digits(_with_strays(column, strays))
+            return _number_or_date_in_digits(_with_strays(column, strays, hints))
         return None
     dates = [cell for cell in with_digits if _DATE_LIKE.search(cell)]
     if 2 * len(dates) > len(with_digits) and 2 * count_dates(pl.Series(dates)) > len(with_digits):
@@ -180,12 +183,12 @@ def _strays(text: pl.Series, parsed: pl.Series) -> pl.Series:
     return unread.filter(~_is_missing(unread))
 
 
-def _with_strays(column: TypedColumn, strays: pl.Series) -> TypedColumn:
+def _with_strays(column: TypedColumn, strays: pl.Series, hints: Hints) -> TypedColumn:
     if strays.is_empty():
         return column
     name, kind = strays.name, column.type.kind
     shown = [word[:40] for word in strays.unique(maintain_order=True).head(5)]
-    if len(strays) > column.values.count():
+    if len(strays) > column.values.count() and not hints.is_part:
         raise ColumnError(
             f"Column {name!r} should hold {kind}s, but holds {listing(shown)}. Correct it or use another."
         )
@@ -209,10 +212,10 @@ def _finite(values: pl.Series) -> TypedColumn:
 
 def _parse_numbers(text: pl.Series, hints: Hints) -> tuple[TypedColumn, pl.Series]:
     numbers = read_numbers(text, hints.decimal)
-    column = _finite(numbers.values)
+    column = _finite(numbers.values.rechunk())  # so that its array can share its memory
     findings = list(column.findings)
     if numbers.decimal and not hints.decimal.stated:
-        role = "the decimal mark" if numbers.decimal == "," else "a thousands mark"
+        role = "the decimal mark, and points group thousands" if numbers.decimal == "," else "a thousands mark"
         message = f"In column {text.name!r} the comma is read as {role}. Override with {option('decimal')}."
         findings.append(Finding("decimal_mark", message, text.name, details={"decimal": numbers.decimal}))
     if numbers.percent:
@@ -246,7 +249,7 @@ def _as_number(values: pl.Series, hints: Hints) -> TypedColumn:
     truths = {word: TRUTH.get(fold(word)) for word in strays.unique().head(20)}
     if truths and None not in truths.values() and column.values.is_in([0.0, 1.0]).all():
         column, strays = _parse_numbers(text.replace({word: str(int(bool(truths[word]))) for word in truths}), hints)
-    return _with_strays(column, strays)
+    return _with_strays(column, strays, hints)
 
 
 def _as_date(values: pl.Series, hints: Hints) -> TypedColumn:
@@ -257,7 +260,7 @@ def _as_date(values: pl.Series, hints: Hints) -> TypedColumn:
         for read in (compact_dates, counted_dates):
             if numbers is not None and (dates := read(numbers)) is not None:
                 column = TypedColumn(dates, ColumnType("date"))
-                return _with_strays(column, _strays(values, dates)) if values.dtype == pl.String else column
+                return _with_strays(column, _strays(values, dates), hints) if values.dtype == pl.String else column
     text = values.cast(pl.String)
     parsed = read_dates(text, hints.date_format, hints.trained_date_format)
     findings = []
@@ -267,7 +270,7 @@ def _as_date(values: pl.Series, hints: Hints) -> TypedColumn:
         )
         findings.append(Finding("date_order", message, text.name, details={"format": parsed.format}))
     column = TypedColumn(parsed.values, ColumnType("date", date_format=parsed.format), tuple(findings))
-    return _with_strays(column, _strays(text, parsed.values))
+    return _with_strays(column, _strays(text, parsed.values), hints)
 
 
 def _holds_numbers(values: pl.Series) -> bool:

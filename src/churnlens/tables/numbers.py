@@ -69,7 +69,8 @@ def read_numbers(text: pl.Series, hints: DecimalHints) -> Numbers:
     if percent:
         values = (digits + "e-2").cast(pl.Float64, strict=False).zip_with(signed, values)
     cells = text.replace_strict(distinct, values, default=None).fill_null(plain)
-    return Numbers(cells, mark if hints.stated or bare.str.contains(",", literal=True).any() else None, percent)
+    matters = hints.stated or mark == "," or bare.str.contains(",", literal=True).any()
+    return Numbers(cells, mark if matters else None, percent)
 
 
 def _require_one_currency(amounts: pl.Series, column: str) -> None:

@@ -7,6 +7,7 @@ from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cache, cached_property, partial
+from itertools import pairwise
 
 import polars as pl
 
@@ -69,12 +70,16 @@ class RawTable:
             raise DataError(f"There are no rows in {self.name}, only a header.")
         return self._table(cells, lambda values: settle(values, forced.get(values.name), self._hints))
 
-    def conformed(self, types: Mapping[str, ColumnType]) -> Table:
-        """A file to be scored, read with a model's types and under the model's names."""
+    def conformed(self, types: Mapping[str, ColumnType], *, is_part: bool = False) -> Table:
+        """A file to be scored, read with a model's types and under the model's names.
+
+        If it `is_part` of a table whose columns are known to be of these kinds, it is not asked to show that too.
+        """
         sources = self.sources(types)
         read = {values.name: values for values in self.read(sources.values())}
         cells = [read[source].alias(name) for name, source in sources.items()]
-        table = self._table(cells, lambda values: conform(values, types[values.name], self._hints))
+        hints = replace(self._hints, is_part=is_part)
+        table = self._table(cells, lambda values: conform(values, types[values.name], hints))
         return table if cells else replace(table, frame=pl.DataFrame(height=self.height))
 
     def batches(self, types: Mapping[str, ColumnType], rows: int) -> Iterator[Table]:
@@ -88,28 +93,29 @@ class RawTable:
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
         for piece in self._slices(needed, rows):
             table = replace(self, columns=tuple(piece.columns), cells=piece).conformed(types)
-            # A piece may be too short to show the order of day and month that an earlier one showed.
-            orders = {f.column: f.details["format"] for f in table.findings if f.code == "date_order"}
             yield table
-            types = {name: replace(t, date_format=orders[name]) if name in orders else t for name, t in types.items()}
+            types = with_formats_shown(types, table.findings)  # which a later piece may not show
 
     def _slices(self, query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         """Each is read while the one before is used. Polars' own batches would run far ahead of a slow consumer."""
+        # A few last rows join the slice before, since alone they may not show how their cells are to be read.
+        starts = range(0, max(self.height - rows // 4, 1), rows)
+        slices = [query.slice(start, stop - start) for start, stop in pairwise([*starts, self.height])]
         with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(query.slice(0, rows).collect)
-            for stop in range(rows, max(self.height, 1) + rows, rows):
+            coming = reader.submit(slices[0].collect)
+            for following in [*slices[1:], None]:
                 with reading(self.name):
                     piece = coming.result()
-                if stop < self.height:
-                    coming = reader.submit(query.slice(stop, rows).collect)
+                if following is not None:
+                    coming = reader.submit(following.collect)
                 yield piece
 
     def slimmed(self, typed: Table) -> "RawTable":
-        """With the codes of the categories in `typed` in place of their text, which is most of a file's memory."""
+        """With the numbers and categories of `typed` in place of their text, which is most of a file's memory."""
         if not isinstance(self.cells, pl.DataFrame):
             return self
-        codes = (values for values in typed.frame if typed.types[values.name].kind == "category")
-        return replace(self, cells=self.cells.with_columns(codes))
+        slim = (values for values in typed.frame if typed.types[values.name].kind in ("number", "category"))
+        return replace(self, cells=self.cells.with_columns(slim))
 
     def scan(self) -> pl.LazyFrame:
         """Cleaned headers and the source's own types."""
@@ -160,6 +166,17 @@ class RawTable:
         else:
             typed = [convert(values) for values in cells]
         return Table.of(self.name, dict(zip((values.name for values in cells), typed, strict=True)), self.findings)
+
+
+def with_formats_shown(types: Mapping[str, ColumnType], findings: Iterable[Finding]) -> dict[str, ColumnType]:
+    """With the decimal marks and the orders of day and month that a reading has reported."""
+    result = dict(types)
+    for finding in findings:
+        if finding.column in result and finding.code == "date_order":
+            result[finding.column] = replace(result[finding.column], date_format=finding.details["format"])
+        elif finding.column in result and finding.code == "decimal_mark":
+            result[finding.column] = replace(result[finding.column], decimal=finding.details["decimal"])
+    return result
 
 
 def _worth_threads(cells: list[pl.Series]) -> bool:
