@@ -77,7 +77,7 @@ def race_on_spark(tables, peers):
         for name, table in tables:
             frame = stored(table)
             runners = {peer: partial(fit, frame) for peer, fit in peers.items()}
-            race(f"Spark fit with errors, {name}", partial(ours, frame), runners, target=2, rounds=1, agree=agree)
+            race(f"Spark fit with errors, {name}", partial(ours, frame), runners, target=2, rounds=3, agree=agree)
 
 
 if __name__ == "__main__":

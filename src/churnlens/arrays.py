@@ -65,6 +65,16 @@ def take(columns: Columns, rows: slice | Ints) -> Columns:
     return _Taken(columns, rows)
 
 
+def part(values: NDArray[Any] | None, rows: slice | Ints) -> NDArray[Any] | None:
+    """Some rows of an optional column, such as weights."""
+    return None if values is None else values[rows]
+
+
+def may_be_blank(columns: Columns, number: str) -> bool:
+    """False only if the column has no blank. It looks at the whole table, which is quicker than fetching some rows."""
+    return may_be_blank(columns.columns, number) if isinstance(columns, _View) else np.isnan(columns[number].max())
+
+
 def bin_of(values: Floats, edges: Floats | Sequence[float]) -> Ints:
     """How many of a few rising `edges` lie below each value, or BLANK for NaN. Several times quicker than a search.
 

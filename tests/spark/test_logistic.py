@@ -53,6 +53,19 @@ def test_a_messy_sorted_table_gives_the_local_fit(spark, tmp_path, far_time_zone
             job()
 
 
+def test_a_few_rows_that_are_read_apart_need_not_show_their_columns_kind(spark, tmp_path):
+    spend = pl.col("spend").fill_null(1.25).round(2).cast(pl.String)
+    table = customers(600).select("churn", "tenure", spend).drop_nulls()
+    # A row with a null is kept apart from the others, and so is each partition.
+    stray = table.head(1).with_columns(pl.lit(None, table["tenure"].dtype).alias("tenure"), spend=pl.lit("ask"))
+    grouped = table.head(2).with_columns(spend=pl.Series(["1.200", "950"]))
+    parts = pl.concat([table, stray]), grouped
+    frame = on_spark(spark, parts[0], tmp_path, 1).union(on_spark(spark, grouped, tmp_path, 1))
+    assert_same_fit(*(cl.logistic(data, "churn ~ tenure + spend") for data in (frame, pl.concat(parts))))
+    with pytest.raises(DataError, match="No row is left"):
+        cl.logistic(frame.selectExpr("churn", "spend", "double(null) AS tenure"), "churn ~ tenure + spend")
+
+
 def test_a_dot_sampling_weights_and_robust_errors(spark, tmp_path):
     table = customers(1500).with_columns(weight=(ROW % 5) / 7, same=pl.lit(1))
     remote = cl.logistic(on_spark(spark, table, tmp_path, 2), "churn ~ .", weights="weight")
@@ -97,7 +110,7 @@ def test_bad_input_gets_the_local_messages(spark, tmp_path):
 def passes(monkeypatch):
     """What each pass over the cache sent the driver. The starting sample is made small."""
     sent, summed = [], Parcels.summed
-    monkeypatch.setattr(Parcels, "summed", lambda *given: sent.append(summed(*given)) or sent[-1])
+    monkeypatch.setattr(Parcels, "summed", lambda *given, **how: sent.append(summed(*given, **how)) or sent[-1])
     monkeypatch.setattr(start, "_CELLS_TO_START_FROM", 0)
     return sent
 

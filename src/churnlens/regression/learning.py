@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from churnlens.arrays import Floats, take
+from churnlens.arrays import Floats, may_be_blank, take
 from churnlens.errors import FormulaError
 from churnlens.regression.expressions import Apply, Column, compute
 from churnlens.regression.factors import Factor, Levels, Number
@@ -76,6 +76,8 @@ def blank_terms(numbers: Sequence[str], sample: Sample, pooling: Pooling) -> lis
     """A 0/1 term for each column with enough blanks to learn what a blank means."""
     terms = []
     for name in numbers:
+        if not may_be_blank(sample.columns, name):
+            continue
         blank = np.isnan(sample.columns[name])
         if (np.count_nonzero(blank) if sample.weights is None else sample.weights @ blank) >= pooling.fewest_rows:
             label = f"{name} is blank"

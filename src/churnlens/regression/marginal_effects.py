@@ -130,7 +130,7 @@ def _sums(regression: Regression, settings: Sequence[_Setting], weights: Floats,
             own, given = coefficients[setting.places], columns[setting.column]
 
             def pieces(values: Any, setting: _Setting = setting) -> list[Piece]:
-                return setting.encoding.pieces(columns | {setting.column: values})
+                return list(setting.encoding.pieces(columns | {setting.column: values}))
 
             if setting.value is None:
                 sides = _either_side(given, setting.spread)

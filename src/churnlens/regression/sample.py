@@ -1,16 +1,14 @@
 """The rows that a model learns from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from churnlens.arrays import BLANK, Bools, Columns, Floats, Ints, take
+from churnlens.arrays import BLANK, Bools, Columns, Floats, Ints, part, take
 from churnlens.regression.terms import Encoding
-from churnlens.solver import Design
+from churnlens.solver import Design, Piece
 from churnlens.tables import ColumnType
 
 
@@ -63,13 +61,9 @@ class Sample:
         return float(max(totals @ totals, apart) / (parts @ residuals))
 
     def take(self, rows: Ints) -> "Sample":
-        def part(values: NDArray[Any] | None) -> NDArray[Any] | None:
-            return None if values is None else values[rows]
-
         positions = rows if self.positions is None else self.positions[rows]
-        return Sample(
-            take(self.columns, rows), self.types, self.events[rows], part(self.weights), part(self.clusters), positions
-        )
+        weights, clusters = part(self.weights, rows), part(self.clusters, rows)
+        return Sample(take(self.columns, rows), self.types, self.events[rows], weights, clusters, positions)
 
     def is_blank(self, column: str) -> Bools:
         values = self.columns[column]
@@ -87,7 +81,8 @@ class Sample:
             counts = np.bincount(np.subtract(codes, BLANK, dtype=np.intp), weights, size + 1)
         return np.append(counts[1:], counts[0])
 
+    def pieces(self, encoding: Encoding, rows: slice | Ints) -> Iterator[Piece]:
+        return encoding.pieces(take(self.columns, rows))
+
     def design(self, encoding: Encoding, offset: Floats | None = None) -> Design:
-        return Design.build(
-            lambda rows: encoding.pieces(take(self.columns, rows)), self.events, self.weights, offset, encoding.names
-        )
+        return Design.build(partial(self.pieces, encoding), self.events, self.weights, offset, encoding.names)

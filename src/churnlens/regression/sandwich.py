@@ -60,7 +60,8 @@ def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design
     def meat(span: tuple[int, int]) -> Sums:
         bounds = starts[span[0] : span[1] + 1]
         rows = order[bounds[0] : bounds[-1]]
-        block = Block.pack(layout, encoding.pieces(take(sample.columns, rows)), sample.events[rows])
+        pieces = encoding.pieces(take(sample.columns, rows))
+        (block,) = Block.pack(layout, pieces, [slice(0, len(rows))], sample.events[rows])
         adder = sparse.csr_array((residuals[rows], np.arange(len(rows)), bounds - bounds[0]))
         scores = (adder @ sparse.csr_array(block.members.T) @ to_levels).toarray()
         scores[:, np.append(0, layout.numeric)] = adder @ block.dense.T

@@ -1,6 +1,6 @@
 """Terms, each a product of factors, and the design columns that they make."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise, product
 from math import prod
@@ -136,6 +136,7 @@ class Encoding:
         """The intercept and the design columns of the marked terms."""
         return np.repeat([True, *terms], [1, *(term.width for term in self.terms)])
 
-    def pieces(self, columns: Columns) -> list[Piece]:
-        fetched = {name: columns[name] for name in self.columns}
-        return [piece for term in self.terms for piece in term.pieces(fetched)]
+    def pieces(self, columns: Columns) -> Iterator[Piece]:
+        """One term's at a time, so that a wide table's are never all held."""
+        for term in self.terms:
+            yield from term.pieces(columns)

@@ -3,7 +3,7 @@
 Sums over rows use `np.dot`, because `@` keeps the interpreter's lock when its result is small.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy import sparse
 
-from churnlens.arrays import Bools, Floats, Ints
+from churnlens.arrays import Bools, Floats, Ints, part
 from churnlens.errors import DataError
 from churnlens.solver.layout import Dummies, Layout, Matrix, Piece
 
@@ -52,29 +52,30 @@ class Block:
     def pack(
         cls,
         layout: Layout,
-        pieces: Sequence[Piece],
+        pieces: Iterable[Piece],
+        ranges: Sequence[slice],
         events: Bools,
         weights: Floats | None = None,
         offset: Floats | None = None,
-    ) -> "Block":
-        """A block from its rows of each piece."""
-        dense = np.empty((1 + len(layout.centres), len(events)))
-        dense[0] = 1.0
-        numbers = [piece for piece in pieces if not isinstance(piece, Dummies)]
-        with np.errstate(over="ignore"):
-            for row, values, centre in zip(dense[1:], numbers, layout.centres, strict=True):
-                np.subtract(values, centre, out=row)
-            dense[1:] *= 1 / layout.scales[:, None]
-            if layout.names and np.dot(dense.ravel(), dense.ravel()) > _FARTHEST**2:
-                _refuse_extremes(layout, numbers, np.abs(dense[1:]))
-        codes = np.empty((len(events), len(layout.bundles)), np.int32)
-        for place, bundle in enumerate(layout.bundles):
-            joint = np.zeros(len(events), np.int32)
-            for piece in bundle:
-                joint *= layout.levels(piece)
-                np.add(joint, pieces[piece][0], out=joint, casting="unsafe")
-            np.add(joint, layout.bundle_starts[place], out=codes[:, place])
-        return cls.of(layout, dense, codes, events * np.int8(2) - np.int8(1), weights, offset)
+    ) -> list["Block"]:
+        """A block for each range of these rows. The pieces are taken one at a time."""
+        denses = [np.empty((1 + len(layout.centres), rows.stop - rows.start)) for rows in ranges]
+        joint = np.empty((len(layout.bundles), len(events)), np.int32)
+        joint.T[:] = layout.bundle_starts[:-1]
+        centres = enumerate(layout.centres, start=1)
+        for place, piece in enumerate(pieces):
+            if not isinstance(piece, Dummies):
+                line, centre = next(centres)
+                for dense, rows in zip(denses, ranges, strict=True):
+                    np.subtract(piece[rows], centre, out=dense[line])
+            elif piece.width:
+                bundle, stride = layout.strides[place]
+                joint[bundle] += np.multiply(piece.codes, stride, dtype=np.int32, casting="unsafe")
+        codes, signs = np.ascontiguousarray(joint.T), events * np.int8(2) - np.int8(1)
+        return [
+            cls.of(layout, _scaled(layout, dense), codes[rows], signs[rows], part(weights, rows), part(offset, rows))
+            for dense, rows in zip(denses, ranges, strict=True)
+        ]
 
     @classmethod
     def of(
@@ -86,7 +87,7 @@ class Block:
         return len(self.signs)
 
     def take(self, rows: Ints) -> "Block":
-        weights, offset = (None if values is None else values[rows] for values in (self.weights, self.offset))
+        weights, offset = part(self.weights, rows), part(self.offset, rows)
         return Block.of(self.layout, self.dense.take(rows, axis=1), self.codes[rows], self.signs[rows], weights, offset)
 
     def weighted(self, values: Floats) -> Floats:
@@ -218,12 +219,23 @@ def _product_in_strips(left: Floats, right: Floats) -> Floats:
     return (a.transpose(1, 0, 2) @ b.transpose(1, 2, 0)).sum(axis=0) + left[:, whole:] @ right[:, whole:].T
 
 
-def _refuse_extremes(layout: Layout, numbers: Sequence[Floats], distances: Floats) -> None:
+def _scaled(layout: Layout, dense: Floats) -> Floats:
+    """In place, from centred columns under a line that is left for the ones."""
+    dense[0], centred = 1.0, dense[1:]
+    with np.errstate(over="ignore"):
+        if layout.names and np.dot(centred.ravel(), centred.ravel()) > (_FARTHEST * layout.scales.min(initial=1)) ** 2:
+            _refuse_extremes(layout, centred)
+        centred *= 1 / layout.scales[:, None]
+    return dense
+
+
+def _refuse_extremes(layout: Layout, centred: Floats) -> None:
+    distances = np.abs(centred) / layout.scales[:, None]
     column, row = divmod(int(distances.argmax()), distances.shape[1])
     if distances[column, row] > _FARTHEST:
         raise DataError(
-            f"{layout.names[layout.numeric[column]]!r} holds {numbers[column][row]:g}, which is too far from its other "
-            "values to fit. Correct or blank it."
+            f"{layout.names[layout.numeric[column]]!r} holds {centred[column, row] + layout.centres[column]:g}, which "
+            "is too far from its other values to fit. Correct or blank it."
         )
 
 

@@ -4,24 +4,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
-from churnlens.arrays import Bools, Floats, Ints
+from churnlens.arrays import Bools, Floats, Ints, part
 from churnlens.solver.block import Block
 from churnlens.solver.layout import Dummies, Layout, Piece
 from churnlens.threads import in_threads
 
 R = TypeVar("R")
 Rows: TypeAlias = slice | Ints
+PiecesOf: TypeAlias = Callable[[Rows], Iterable[Piece]]
 Sums: TypeAlias = tuple[Any, ...]  # numbers and arrays, added up position by position
 _Thinned: TypeAlias = tuple[Floats, Ints, Ints, Floats, Floats]
 
 _ROWS_TO_PLAN_FROM = 257
 _FEW_ROWS = 25_000
+_ROWS_TO_PACK = 32_768  # with fewer at a time, threads spend their time waiting for the interpreter's lock
 _SAMPLED_OF_A_CLASS, _SAMPLED_PER_COLUMN = 8000, 30
 
 
@@ -83,8 +85,8 @@ class Sweeper(ABC):
 
 def add_up(parts: Iterable[Sums]) -> Sums:
     total: Sums = ()
-    for part in parts:
-        total = tuple(a + b for a, b in zip(total, part, strict=True)) if total else part
+    for sums in parts:
+        total = tuple(a + b for a, b in zip(total, sums, strict=True)) if total else sums
     return total
 
 
@@ -119,6 +121,17 @@ def row_ranges(rows: int, most: int) -> list[slice]:
     return [slice(a, b) for a, b in pairwise(rows * i // count for i in range(count + 1))]
 
 
+def packed(
+    layout: Layout, pieces_of: PiecesOf, events: Bools, weights: Floats | None, offset: Floats | None = None
+) -> list[Block]:
+    def pack(rows: slice) -> list[Block]:
+        ranges = row_ranges(rows.stop - rows.start, layout.block_rows)
+        return Block.pack(layout, pieces_of(rows), ranges, events[rows], part(weights, rows), part(offset, rows))
+
+    batch = max(layout.block_rows, min(_ROWS_TO_PACK, len(events) - 1))  # two at least, if there are two blocks
+    return list(chain.from_iterable(in_threads(pack, row_ranges(len(events), batch))))
+
+
 class Design(Sweeper):
     """Rows in memory, swept by a thread per core."""
 
@@ -130,7 +143,7 @@ class Design(Sweeper):
     @classmethod
     def build(
         cls,
-        pieces: Sequence[Piece] | Callable[[Rows], Sequence[Piece]],
+        pieces: Sequence[Piece] | PiecesOf,
         events: Bools,
         weights: Floats | None = None,
         offset: Floats | None = None,
@@ -141,14 +154,10 @@ class Design(Sweeper):
         `pieces` may be a function of the rows wanted, so that derived columns never exist at great length.
         """
         if callable(pieces) and len(events) <= _FEW_ROWS:
-            pieces = pieces(slice(None))
+            pieces = list(pieces(slice(None)))
         pieces_of = pieces if callable(pieces) else partial(_pieces_of, pieces)
-        layout = Layout.plan(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM)), len(events), names)
-
-        def pack(rows: slice) -> Block:
-            return Block.pack(layout, pieces_of(rows), events[rows], _part(weights, rows), _part(offset, rows))
-
-        return cls(layout, list(in_threads(pack, row_ranges(len(events), layout.block_rows))))
+        layout = Layout.plan(list(pieces_of(spread_rows(len(events), _ROWS_TO_PLAN_FROM))), len(events), names)
+        return cls(layout, packed(layout, pieces_of, events, weights, offset))
 
     def summed(self, work: Callable[[Block], Sums]) -> Sums:
         return add_up(in_threads(work, self.blocks))
@@ -203,7 +212,7 @@ class Design(Sweeper):
     def _joined(self, thinned: Iterable[_Thinned]) -> "Design":
         """In blocks of a usual size again, each made of whole neighbouring parts."""
         parts = list(thinned)
-        ends = np.cumsum([len(part[1]) for part in parts])
+        ends = np.cumsum([len(codes) for _, codes, *_ in parts])
         wanted = [rows.stop for rows in row_ranges(ends[-1], self.layout.block_rows)]
         blocks = []
         for count in np.diff(np.unique(ends.searchsorted(wanted)), prepend=-1):
@@ -226,10 +235,6 @@ def _thin(block: Block, factors: Floats) -> _Thinned:
     kept = np.flatnonzero(factors > 0)
     offset = np.zeros(len(kept)) if block.offset is None else block.offset[kept]
     return block.dense.take(kept, axis=1), block.codes[kept], block.signs[kept], block.weighted(factors)[kept], offset
-
-
-def _part(values: Floats | None, rows: slice) -> Floats | None:
-    return None if values is None else values[rows]
 
 
 def _pieces_of(pieces: Sequence[Piece], rows: Rows) -> list[Piece]:

@@ -74,6 +74,15 @@ class Layout:
         """Each bundle's first joint level, then the number of joint levels."""
         return list(accumulate((prod(map(self.levels, bundle)) for bundle in self.bundles), initial=0))
 
+    @cached_property
+    def strides(self) -> dict[int, tuple[int, int]]:
+        """For each bundled piece, its bundle, and what its code is multiplied by in the joint level."""
+        return {
+            piece: (home, prod(map(self.levels, bundle[place + 1 :])))
+            for home, bundle in enumerate(self.bundles)
+            for place, piece in enumerate(bundle)
+        }
+
     @property
     def cells(self) -> int:
         return 1 + len(self.centres) + self.bundle_starts[-1]

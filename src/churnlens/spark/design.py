@@ -6,11 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from churnlens.arrays import Floats, take
+from churnlens.arrays import Floats
 from churnlens.regression.sample import Sample
 from churnlens.regression.terms import Encoding
 from churnlens.solver.block import Block
-from churnlens.solver.design import Sums, Sweep, Sweeper, Totals, add_up, row_ranges
+from churnlens.solver.design import Sums, Sweep, Sweeper, Totals, add_up, packed
 from churnlens.solver.layout import Layout
 from churnlens.solver.likelihood import null_point
 from churnlens.solver.linear_algebra import solve
@@ -25,15 +25,7 @@ class Packing:
 
     def blocks(self, sample: Sample) -> list[Block]:
         weights = None if sample.weights is None else sample.weights / self.unit
-        return [
-            Block.pack(
-                self.layout,
-                self.encoding.pieces(take(sample.columns, rows)),
-                sample.events[rows],
-                None if weights is None else weights[rows],
-            )
-            for rows in row_ranges(len(sample), self.layout.block_rows)
-        ]
+        return packed(self.layout, partial(sample.pieces, self.encoding), sample.events, weights)
 
     def summed(self, work: Callable[[Block], Sums], sample: Sample) -> Sums:
         return add_up(map(work, self.blocks(sample)))

@@ -76,7 +76,7 @@ def plan_layout(encoding: Encoding, census: Census) -> Layout:
         return np.searchsorted(sizes.cumsum(), shares * sizes.sum())
 
     pieces = encoding.pieces({name: random.permutation(column(name)) for name in census.types})
-    return Layout.plan(pieces, len(census), encoding.names)
+    return Layout.plan(list(pieces), len(census), encoding.names)
 
 
 def with_absent_combinations(encoding: Encoding, rows: Rows) -> Encoding:

@@ -4,7 +4,8 @@ import pickle
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, TypeAlias
 from uuid import uuid4
 
@@ -15,8 +16,9 @@ from churnlens.spark.passes import SparkFrame, binary_row, filled_cells, finishe
 
 Work: TypeAlias = Callable[[pl.DataFrame], Iterable[Sums]]
 
-_CELLS_IN_A_PARCEL = 1_000_000
-_MOST_CELLS_IN_A_BATCH = 8_000_000
+_CELLS_IN_A_PARCEL, _MOST_CELLS_IN_A_PARCEL = 1_000_000, 8_000_000
+_FEWEST_ROWS_IN_A_PARCEL = 4000  # since each of its columns has a fixed cost
+_MOST_CELLS_IN_A_BATCH = 400_000  # Spark fills a batch row by row, which is slow once it outgrows the cache
 _MOST_SUMS_TO_THE_DRIVER = 32
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
@@ -26,16 +28,19 @@ class Parcels:
     """Some columns, cached in Arrow's own format for as long as this object lives.
 
     Turning Spark's rows into Arrow costs more than any work on them, and so is done once for all the passes.
-    `first_work` is done on the way.
+    `first_work` is done on the way. Rows with a null are kept apart, because few passes need them.
     """
 
     def __init__(self, frame: SparkFrame, names: Sequence[str], categories: Collection[str], first_work: Work) -> None:
-        pack = partial(_packed, names, categories, first_work)
-        packed = selected(frame, names).mapInArrow(pack, "parcel binary, sums binary")
+        rows = min(
+            max(_CELLS_IN_A_PARCEL // len(names), _FEWEST_ROWS_IN_A_PARCEL), _MOST_CELLS_IN_A_PARCEL // len(names)
+        )
+        pack = partial(_packed, names, categories, first_work, rows)
+        packed = selected(frame, names).mapInArrow(pack, "filled binary, holed binary, sums binary")
         # Equal plans share a cache, so without a mark of its own another model's end would release this one.
         self._frame = packed.where(f"'{uuid4()}' != ''").persist()
         self._rows_in_a_batch = min(10_000, _MOST_CELLS_IN_A_BATCH // len(names))
-        self.rows = self._partitions = 0  # until the cache is filled
+        self.filled_rows = self._partitions = 0  # until the cache is filled
         weakref.finalize(self, _release, self._frame).atexit = False
 
     def fill(self, then: Callable[[Sums], Sums]) -> Sums:
@@ -43,15 +48,16 @@ class Parcels:
         # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
         with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: self._rows_in_a_batch}):
             found = finished(self._frame.select("sums"), lambda total: (*total[:2], *then(total[2:])))
-        self._partitions, self.rows = found[:2] or (0, 0)
+        self._partitions, self.filled_rows = found[:2] or (0, 0)
         return found[2:]
 
-    def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None) -> Sums:
-        """One pass. The sums of many partitions are added up before they come to the driver."""
+    def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None, *, nulls: bool = False) -> Sums:
+        """One pass, over the rows with `nulls` too if asked. The sums of many partitions are added up on the way."""
         many = self._partitions > _MOST_SUMS_TO_THE_DRIVER
+        parcels = self._frame.select(["filled", "holed"] if nulls else "filled")
         # Spark would gather the parcels into batches of 64 MB, and growing those takes longer than the work.
         with self._batched({_BATCH_BYTES: 2**21}):
-            return summed(self._frame.select("parcel"), partial(_unpacked, work), then or (tuple if many else None))
+            return summed(parcels, partial(_unpacked, work), then or (tuple if many else None))
 
     @contextmanager
     def _batched(self, limits: Mapping[str, int]) -> Iterator[None]:
@@ -72,29 +78,40 @@ def _release(frame: SparkFrame) -> None:
         frame.unpersist()
 
 
-def _packed(names: Sequence[str], categories: Collection[str], work: Work, batches: Iterator[Any]) -> Iterator[Any]:
-    """A row for each parcel, and then one of sums: of partitions, of rows and of `work`."""
+def _packed(
+    names: Sequence[str], categories: Collection[str], work: Work, parcel_rows: int, batches: Iterator[Any]
+) -> Iterator[Any]:
+    """A row for each parcel, and then one of sums: of partitions, of rows without a null and of `work`."""
     total: Sums = ()
     rows = 0
-    for group in _grouped(batches):
+    for group in _grouped(batches, parcel_rows):
         cells = _compact(group, names, categories)
-        total, rows = add_up([total, *work(cells)]), rows + cells.height
-        yield binary_row(parcel=_serialised(cells), sums=b"")
-    if rows:
-        yield binary_row(parcel=b"", sums=pickle.dumps((1, rows, *total)))
+        filled, holed = _parted(cells)
+        total, rows = add_up([total, *work(cells)]), rows + filled.height
+        yield binary_row(filled=_serialised(filled), holed=_serialised(holed), sums=b"")
+    if total:
+        yield binary_row(filled=b"", holed=b"", sums=pickle.dumps((1, rows, *total)))
 
 
-def _grouped(batches: Iterator[Any]) -> Iterator[Any]:
+def _grouped(batches: Iterator[Any], rows: int) -> Iterator[Any]:
     import pyarrow as pa
 
     waiting = []
     for batch in filter(len, batches):
         waiting.append(batch)
-        if sum(map(len, waiting)) * batch.num_columns >= _CELLS_IN_A_PARCEL:
+        if sum(map(len, waiting)) >= rows:
             yield pa.concat_batches(waiting)
             waiting = []
     if waiting:
         yield pa.concat_batches(waiting)
+
+
+def _parted(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows without a null, and those with one."""
+    if not (nulls := [column.is_null() for column in cells if column.has_nulls()]):
+        return cells, cells.head(0)
+    holed = reduce(or_, nulls)
+    return cells.filter(~holed), cells.filter(holed)
 
 
 def _compact(rows: Any, names: Sequence[str], categories: Collection[str]) -> pl.DataFrame:
@@ -117,6 +134,8 @@ def _compact(rows: Any, names: Sequence[str], categories: Collection[str]) -> pl
 def _serialised(cells: pl.DataFrame) -> Any:
     import pyarrow as pa
 
+    if cells.is_empty():
+        return b""
     table, sink = cells.to_arrow(), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

@@ -107,8 +107,8 @@ def binary_row(**cells: Any) -> Any:
 
 
 def filled_cells(batches: Iterator[Any]) -> Iterator[Any]:
-    """The bytes in a binary column's cells, leaving out empty ones."""
-    return filter(len, (cell.as_buffer() for batch in batches for cell in batch.column(0)))
+    """The bytes in the cells of binary columns, leaving out empty ones."""
+    return filter(len, (cell.as_buffer() for batch in batches for column in batch.columns for cell in column))
 
 
 def _unpickled(batches: Iterator[Any]) -> Iterator[Sums]:

@@ -1,6 +1,8 @@
 """A column of numbers as a few weighted values, which can be added up and stand in for it in the local code."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,37 +12,54 @@ from churnlens.solver.design import spread_rows
 
 _SKETCH_VALUES = 2000
 _ROWS_TO_SKETCH = 4000
+_MOST_PARTS = 4
 
 
 def _distinct(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    distinct, places = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(places, weights).astype(float)
+    order = np.argsort(values)
+    values, weights = values[order], weights[order]
+    if (is_new := values[1:] != values[:-1]).all():
+        return values, weights
+    firsts = np.flatnonzero(np.append(True, is_new))
+    return values[firsts], np.add.reduceat(weights, firsts)
 
 
 @dataclass(frozen=True)
 class Sketch:
-    """Nearly the same quantiles as the column's."""
+    """Nearly the same quantiles as the column's. Its parts are merged a few at a time, which is far cheaper."""
 
-    values: Floats
-    weights: Floats
+    parts: tuple[tuple[Floats, Floats], ...]  # values and their weights
 
     @classmethod
     def of(cls, values: Floats, weights: Floats) -> "Sketch":
         rows = spread_rows(len(values), _ROWS_TO_SKETCH)
-        return cls._shortened(values[rows], weights[rows] * (weights.sum() / weights[rows].sum()))
+        return cls(((values[rows], weights[rows] * (weights.sum() / weights[rows].sum())),))
 
     def __add__(self, other: "Sketch") -> "Sketch":
-        return self._shortened(np.append(self.values, other.values), np.append(self.weights, other.weights))
+        both = Sketch(self.parts + other.parts)
+        return Sketch((both._merged,)) if len(both.parts) > _MOST_PARTS else both
 
-    @classmethod
-    def _shortened(cls, values: Floats, weights: Floats) -> "Sketch":
-        values, weights = _distinct(values, weights)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sketch, ((self._merged,),)
+
+    @property
+    def values(self) -> Floats:
+        """Distinct and rising."""
+        return self._merged[0]
+
+    @property
+    def weights(self) -> Floats:
+        return self._merged[1]
+
+    @cached_property
+    def _merged(self) -> tuple[Floats, Floats]:
+        values, weights = _distinct(*map(np.concatenate, zip(*self.parts, strict=True)))
         if len(values) <= _SKETCH_VALUES:
-            return cls(values, weights)
-        ends = weights.cumsum()
-        step = ends[-1] / _SKETCH_VALUES
-        kept = values[np.searchsorted(ends, (np.arange(_SKETCH_VALUES) + 0.5) * step)]
-        return cls(*_distinct(kept, np.full(_SKETCH_VALUES, step)))
+            return values, weights
+        step = weights.sum() / _SKETCH_VALUES
+        steps = np.diff(np.floor(weights.cumsum() / step + 0.5), prepend=0)
+        kept = np.flatnonzero(steps > 0)
+        return values[kept], steps[kept] * step
 
 
 @dataclass(frozen=True)
