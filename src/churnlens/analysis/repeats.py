@@ -15,6 +15,7 @@ from churnlens.wording import count
 # Identical rows are copies if, with columns drawn independently, fewer than this many such rows would be expected.
 _EXPECTED_BY_CHANCE = 0.001
 _ROWS_FOR_SHARES = 100_000
+_COLUMNS_TO_HASH = 24  # at a time, since Polars copies them, and the first few may tell all rows apart
 
 
 def repeated_customers(ids: pl.Series, sure: bool) -> tuple[Ints | None, list[Finding]]:
@@ -37,10 +38,12 @@ def repeated_customers(ids: pl.Series, sure: bool) -> tuple[Ints | None, list[Fi
 
 def repeated_rows(predictors: pl.DataFrame) -> tuple[Ints | None, list[Finding]]:
     """Groups of copies. The outcome plays no part: grouping by it would put like rows on opposite sides."""
-    hashes = predictors.hash_rows().to_numpy()
-    ordered = np.sort(hashes)
-    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
-        return None, []
+    hashes = np.zeros(predictors.height, np.uint64)
+    for place in range(0, predictors.width, _COLUMNS_TO_HASH):
+        hashes = 3 * hashes + predictors[:, place : place + _COLUMNS_TO_HASH].hash_rows().to_numpy()
+        ordered = np.sort(hashes)
+        if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return None, []
     rows = np.flatnonzero(pl.Series(hashes).is_in(pl.Series(shared).implode()).to_numpy())
     _, first, pattern, sizes = np.unique(hashes[rows], return_index=True, return_inverse=True, return_counts=True)
     first = rows[first]

@@ -20,5 +20,5 @@ def reuse_memory() -> None:
     import platform
 
     if platform.libc_ver()[0] == "glibc":
-        for setting, value in {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**30}.items():
+        for setting, value in {_M_ARENA_MAX: 1, _M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: -1}.items():
             ctypes.CDLL(None).mallopt(setting, value)

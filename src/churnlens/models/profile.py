@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from churnlens.arrays import Columns, Floats, bin_of
 from churnlens.regression.learning import median
 from churnlens.tables import ColumnType
+from churnlens.threads import in_threads
 
 _BINS = 10
 
@@ -48,8 +49,8 @@ def profile_of(
     columns: Columns, types: Mapping[str, ColumnType], scores: Floats, weights: Floats | None, incomplete: float
 ) -> Profile:
     rows = float(len(scores) if weights is None else weights.sum())
-    summaries = {name: described(columns[name], len(column.levels), weights) for name, column in types.items()}
-    return Profile(rows, summaries, described(scores, 0, weights), incomplete)
+    summaries = in_threads(lambda name: described(columns[name], len(types[name].levels), weights), list(types))
+    return Profile(rows, dict(zip(types, summaries, strict=True)), described(scores, 0, weights), incomplete)
 
 
 def described(values: NDArray[Any], levels: int, weights: Floats | None) -> Distribution:
