@@ -137,14 +137,14 @@ class Regression:
         return replace(self, sample=self.sample.take(rows), design=design, fit=fit)
 
 
-def fit_regression(encoding: Encoding, sample: Sample, rough: bool = False) -> Regression:
-    design = sample.design(encoding)
-    return Regression(encoding, sample, design, *settled_fit(encoding, design, rough))
+def settled_fit(
+    encoding: Encoding, design: Sweeper, rough: bool = False, fit: Fit | None = None
+) -> tuple[Fit, Method, Fit | None]:
+    """Maximum likelihood, or Firth's fit where the data separate. Never an estimate that has not converged.
 
-
-def settled_fit(encoding: Encoding, design: Sweeper, rough: bool = False) -> tuple[Fit, Method, Fit | None]:
-    """Maximum likelihood, or Firth's fit where the data separate. Never an estimate that has not converged."""
-    fit = maximum_likelihood(design, rough=rough)
+    `fit` is the attempt at maximum likelihood, if the caller has made it.
+    """
+    fit = fit or maximum_likelihood(design, rough=rough)
     if fit.status == "converged":
         return fit, "maximum likelihood", None
     steadied = firth(design, fit.free, rough=rough) if fit.status == "separated" else fit

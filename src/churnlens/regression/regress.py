@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from churnlens.arrays import Floats
 from churnlens.regression.correction import balanced_weights, probability_shift
-from churnlens.regression.fitted import Regression, fit_regression
+from churnlens.regression.fitted import Regression, settled_fit
 from churnlens.regression.formula import TermSpec
 from churnlens.regression.learning import Pooling, learn_encoding
 from churnlens.regression.options import FitOptions
@@ -14,7 +13,7 @@ from churnlens.regression.penalised import penalised_fit
 from churnlens.regression.sample import Sample
 from churnlens.regression.stepwise import Step, select_terms
 from churnlens.regression.terms import Encoding
-from churnlens.solver import Design
+from churnlens.solver import Design, maximum_likelihood
 from churnlens.solver.likelihood import null_point
 from churnlens.solver.linear_algebra import independent_columns
 from churnlens.threads import single_blas_thread
@@ -39,21 +38,24 @@ def regress(
         if not options.penalty:  # which drops no column, and whose shrinkage depends on the origins
             encoding = _resolvable(encoding, terms, sample, pooling)
         path: tuple[Step, ...] = ()
+        design = attempt = None
         if options.select:
             # Without class weights, under which there is no likelihood to put a price on.
-            unweighted = replace(sample, weights=_fitting_weights(sample, False))
-            encoding, path = select_terms(encoding, unweighted.design(encoding), options.select)
-        weighted = replace(sample, weights=_fitting_weights(sample, bool(options.class_weight)))
+            design = _design(encoding, sample, balanced=False)
+            attempt = maximum_likelihood(design)
+            encoding, path = select_terms(encoding, design, attempt, options.select)
+            if len(path) > 1 or options.class_weight:
+                design = attempt = None
+        design = design or _design(encoding, sample, bool(options.class_weight))
         if options.penalty:
-            design = weighted.design(encoding)
             fit, strength = penalised_fit(design, sample, options)
             regression = Regression(encoding, sample, design, fit, options.penalty, strength=strength)
         else:
-            regression = fit_regression(encoding, weighted, rough)
+            regression = Regression(encoding, sample, design, *settled_fit(encoding, design, rough, attempt))
         shift = 0.0
         if options.class_weight or options.base_rate is not None:
             shift = probability_shift(regression.design.logits(regression.fit.point), sample, options.base_rate)
-    return replace(regression, sample=sample, options=options, shift=shift, selection=path)
+    return replace(regression, options=options, shift=shift, selection=path)
 
 
 def _resolvable(encoding: Encoding, terms: Sequence[TermSpec], sample: Sample, pooling: Pooling | None) -> Encoding:
@@ -71,7 +73,9 @@ def _rank(design: Design) -> int:
     return int(independent_columns(design.sweep(null_point(design), True).information).sum())
 
 
-def _fitting_weights(sample: Sample, balanced: bool) -> Floats | None:
+def _design(encoding: Encoding, sample: Sample, balanced: bool) -> Design:
     weights = balanced_weights(sample) if balanced else sample.weights
     # Sampling weights have no natural scale, and neither Firth's penalty nor a criterion should depend on one.
-    return weights / weights.mean() if weights is not None and sample.has_sampling_weights else weights
+    if weights is not None and sample.has_sampling_weights:
+        weights = weights / weights.mean()
+    return replace(sample, weights=weights).design(encoding)

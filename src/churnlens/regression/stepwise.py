@@ -11,7 +11,7 @@ import numpy as np
 from churnlens.arrays import Bools
 from churnlens.regression.options import Criterion
 from churnlens.regression.terms import Encoding
-from churnlens.solver import Design, Fit, maximum_likelihood
+from churnlens.solver import Design, Fit
 from churnlens.solver.likelihood import null_point
 from churnlens.solver.linear_algebra import solve
 from churnlens.solver.submodels import Submodels
@@ -36,15 +36,16 @@ class _Move(NamedTuple):
     free: Bools
 
 
-def select_terms(encoding: Encoding, design: Design, criterion: Criterion) -> tuple[Encoding, tuple[Step, ...]]:
-    """The terms kept, and the path to them. A term stays for as long as an interaction contains it."""
+def select_terms(
+    encoding: Encoding, design: Design, fit: Fit, criterion: Criterion
+) -> tuple[Encoding, tuple[Step, ...]]:
+    """The terms kept, and the path to them from the full `fit`. A term stays while an interaction contains it."""
     price = 2.0 if criterion == "aic" else math.log(design.totals.weight)
 
     def step(move: str, fit: Fit) -> Step:
         size = int(fit.free.sum())
         return Step(move, size, -2 * fit.log_likelihood, price * size - 2 * fit.log_likelihood)
 
-    fit = maximum_likelihood(design)
     models = Submodels(design, fit)
     if fit.status != "converged":
         fit = models.fit(fit.free, replace(fit, point=null_point(design)), exact=True)

@@ -1,6 +1,7 @@
 """Tests of whole terms: each against the model without it, and one model against another."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,10 +18,11 @@ from churnlens.regression.fitted import Regression
 from churnlens.solver import Fit
 from churnlens.solver.score_test import added_columns
 from churnlens.solver.submodels import Submodels
-from churnlens.threads import in_threads, single_blas_thread
+from churnlens.threads import single_blas_thread
+
+Terms = tuple[int, ...]  # places among a model's terms
 
 _SCHEMA = {"term": str, "df": int, "statistic": float, "p_value": float, "aic": float, "basis": str}
-_COST_WORTH_THREADS = 2e6  # shorter sweeps spend their time waiting for the interpreter's lock
 _SWEEPS_PER_TERM = 2
 
 
@@ -31,35 +33,49 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
     """
     encoding, fit = regression.encoding, regression.fit
     exact = _by_likelihood(regression, budget)
-    models = Submodels(regression.design, fit) if exact.any() and not regression.separated else None
+    outers = [tuple(np.flatnonzero(inside).tolist()) for inside in encoding.contained]
+
+    def columns_of(terms: Terms) -> Bools:
+        columns = np.zeros(len(fit.free), bool)
+        for term in terms:
+            columns[encoding.spans[term]] = True
+        return columns
 
     @cache
-    def loss(terms: tuple[int, ...], by_likelihood: bool) -> tuple[float, int]:
+    def loss(terms: Terms, by_likelihood: bool) -> tuple[float, int]:
         """The statistic and degrees of freedom of leaving out some terms together."""
-        columns = ~encoding.mask(np.bincount(terms, minlength=len(encoding.terms)) == 0) if terms else None
-        if columns is None or not len(contrasts := _contrasts(fit, columns)):
+        if terms in refitted:
+            return refitted[terms]
+        if not terms or not len(contrasts := _contrasts(fit, columns_of(terms))):
             return 0.0, 0
-        if not by_likelihood:
-            return wald_statistic(regression, contrasts), len(contrasts)
-        if models is None:
-            return regression.profile[0].fall(contrasts), len(contrasts)
-        free = models.independent(~columns)
-        return 2 * (fit.log_likelihood - models.fit(free, fit).log_likelihood), int(fit.free.sum() - free.sum())
+        statistic = regression.profile[0].fall(contrasts) if by_likelihood else wald_statistic(regression, contrasts)
+        return statistic, len(contrasts)
 
-    def test(place: int) -> tuple[object, ...]:
-        outer = tuple(np.flatnonzero(encoding.contained[place]).tolist())
+    def test(place: int, outer: Terms) -> tuple[object, ...]:
         (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
         df = both_df - only_df
         statistic = float(np.maximum(both - only, 0)) if df else math.nan
-        aic = 2 * (fit.free.sum() - both_df - fit.log_likelihood) + both if models and not outer else math.nan
+        aic = 2 * (rank - both_df - fit.log_likelihood) + both if refitted and not outer else math.nan
         name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
         return encoding.terms[place].label, df, statistic, chdtrc(df, statistic), aic, name
 
     with single_blas_thread():
-        places = range(len(encoding.terms))
-        is_dear = models is not None and regression.design.cost > _COST_WORTH_THREADS
-        rows = list(in_threads(test, places) if is_dear else map(test, places))
+        refitted, rank = {}, int(fit.free.sum())
+        if exact.any() and not regression.separated:
+            left_out = (terms for place, outer in enumerate(outers) for terms in ((*outer, place), outer) if terms)
+            refitted = _refitted(regression, {terms: columns_of(terms) for terms in left_out})
+        rows = [test(place, outer) for place, outer in enumerate(outers)]
     return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+def _refitted(regression: Regression, left_out: Mapping[Terms, Bools]) -> dict[Terms, tuple[float, int]]:
+    """The likelihood ratio and the loss of rank without each set of columns."""
+    models, rank = Submodels(regression.design, regression.fit), np.count_nonzero(regression.fit.free)
+    frees = {terms: models.independent(~columns) for terms, columns in left_out.items()}
+    lost = {terms: int(rank - np.count_nonzero(free)) for terms, free in frees.items()}
+    smaller = [terms for terms in frees if lost[terms]]
+    falls = dict(zip(smaller, models.falls([frees[terms] for terms in smaller]), strict=True))
+    return {terms: (2 * falls.get(terms, 0.0), lost[terms]) for terms in frees}
 
 
 def _by_likelihood(regression: Regression, budget: float) -> Bools:
