@@ -13,6 +13,8 @@ import churnlens as cl
 from churnlens.action import contact_list, read_ids
 from churnlens.action.identity import fingerprints, lots
 from churnlens.action.power import smallest_detectable_drop
+from churnlens.action.roll import Roll
+from churnlens.api.contacts import still_here
 from churnlens.evaluation import Goal
 from churnlens.tables import write_outputs
 
@@ -167,3 +169,23 @@ def test_the_smallest_detectable_effect_has_80_percent_power(rate, contacted, co
     drop = smallest_detectable_drop(rate, contacted, control)
     assert power_proportions_2indep(-drop, rate, contacted, control / contacted).power == approx(0.8, abs=1e-3)
     assert math.isnan(smallest_detectable_drop(0.05, 20, 2))
+
+
+@pytest.mark.parametrize("size", [1, 7, 150])
+def test_ids_in_pieces_give_the_list_of_the_whole(size):
+    rng = np.random.default_rng(size)
+    ids = pl.Series("id", [f" 0C{n}" if n % 11 else None for n in rng.integers(0, 250, 300)])
+    roll = Roll("id", lambda: (ids[start : start + size] for start in range(0, len(ids), size)))
+    gone, exclude = rng.random(300) < 0.2, pl.Series([f"c{n}" for n in range(20)])
+    here = still_here(gone, roll)
+    assert here.tolist() == [
+        not left and (own is None or own not in ids.filter(gone)) for own, left in zip(ids, gone, strict=True)
+    ]
+    whole, pieces = (
+        contact_list(given, RISKS[:300][here], Goal.of(capacity=60), exclude=exclude)
+        for given in (ids.filter(here), roll.only(here))
+    )
+    assert pieces.assignment.equals(whole.assignment)
+    assert (pieces.summary.excluded, pieces.findings) == (whole.summary.excluded, whole.findings)
+    assert whole.summary.excluded > 5
+    assert whole.assignment["id"].is_unique().all()

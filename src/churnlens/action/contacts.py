@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from churnlens.action.identity import Lots, fingerprints, keys_of, lots, respelled
+from churnlens.action.identity import Lots, keys_of, lots
 from churnlens.action.list_summary import ContactSummary, control_sentences, cut_sentence, outlook_sentence
 from churnlens.action.power import smallest_detectable_drop
+from churnlens.action.roll import Roll
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.errors import DataError, OptionError
 from churnlens.evaluation import Goal
@@ -54,7 +55,7 @@ def holdout_share(given: float | str) -> float:
 
 
 def contact_list(
-    ids: pl.Series,
+    ids: pl.Series | Roll,
     probabilities: Floats,
     goal: Goal,
     *,
@@ -70,14 +71,16 @@ def contact_list(
     """
     share, goal = holdout_share(holdout), goal.with_values(values)
     payoff, probabilities = goal.payoff, np.asarray(probabilities, dtype=np.float64)
-    if payoff and payoff.values is not None and len(payoff.values) != len(ids):
-        raise DataError(f"There are {len(ids):,} customers but {len(payoff.values):,} values. Give one for each.")
+    if payoff and payoff.values is not None and len(payoff.values) != len(probabilities):
+        raise DataError(
+            f"There are {len(probabilities):,} customers but {len(payoff.values):,} values. Give one for each."
+        )
     gains = payoff.gain(probabilities) if payoff else None
     priority = gains if gains is not None and payoff and payoff.varies else probabilities
 
-    keys = keys_of(ids)
-    prints = fingerprints(keys.fill_null(""))
-    allowed, excluded, findings = _candidates(keys, prints, priority, exclude, ids.name)
+    roll = Roll.of(ids)
+    prints, named = roll.prints()
+    allowed, excluded, findings = _candidates(roll, prints, named, priority, exclude)
     candidates = int(np.count_nonzero(allowed))
     passing = np.flatnonzero(allowed & _passes(probabilities, goal))
 
@@ -88,9 +91,9 @@ def contact_list(
         held[lots(prints[pool], seed, _CONTROL_DRAW).argpartition(control - 1)[:control]] = True
 
     name = f"{ids.name or 'customer'}_id" if not ids.name or ids.name.lower() in _OWN_COLUMNS else ids.name
-    table = pl.DataFrame({name: ids.gather(pool), "probability": probabilities[pool]})
+    table = pl.DataFrame({name: roll.at(pool), "probability": probabilities[pool]})
     if payoff and payoff.worth is not None:
-        table = table.with_columns(value=np.broadcast_to(payoff.worth, len(ids))[pool])
+        table = table.with_columns(value=np.broadcast_to(payoff.worth, len(probabilities))[pool])
     if gains is not None:
         table = table.with_columns(expected_gain=gains[pool])
     groups = pl.Series("group", [CONTACTED, CONTROL]).gather(held.astype(np.uint8))
@@ -157,19 +160,17 @@ def _best(priority: Floats, passing: Ints, prints: Lots, seed: int, size: int) -
 
 
 def _candidates(
-    keys: pl.Series, prints: Lots, priority: Floats, exclude: pl.Series | None, column: str
+    roll: Roll, prints: Lots, named: Bools, priority: Floats, exclude: pl.Series | None
 ) -> tuple[Bools, int, list[Finding]]:
     """One row for each customer who may be contacted, and how many customers were excluded."""
-    findings = []
-    allowed = keys.is_not_null().to_numpy(writable=True)
-    if blank := keys.null_count():
+    findings, column, allowed = [], roll.name, named.copy()
+    if blank := int(np.count_nonzero(~named)):
         message = f"{count(blank, 'row')} with no ID in {column!r} could not be listed. Fill in the IDs to list them."
         findings.append(Finding("contacts_without_id", message, column, "warning", {"rows": blank}))
-    ordered = np.sort(prints[allowed])
-    if len(repeats := ordered[1:][ordered[1:] == ordered[:-1]]):
-        suspects = np.flatnonzero(allowed & pl.Series(prints).is_in(pl.Series(repeats).implode()).to_numpy())
-        suspects = suspects[np.argsort(-priority[suspects])]
-        spare = suspects[~keys.gather(suspects).is_first_distinct().to_numpy()]
+    suspects, keys = roll.shared(prints, allowed)
+    if len(suspects):
+        order = np.argsort(-priority[suspects])
+        spare = suspects[order][~keys.gather(order).is_first_distinct().to_numpy()]
         allowed[spare] = False
         message = (
             f"{column!r} repeats an ID in {count(len(spare), 'row')}. Each customer counts once, by their top row."
@@ -177,10 +178,12 @@ def _candidates(
         findings.append(Finding("contacts_repeated_id", message, column, details={"rows": len(spare)}))
     if exclude is None or not len(unwanted := keys_of(exclude).drop_nulls()):
         return allowed, 0, findings
-    barred = allowed & keys.is_in(respelled(unwanted, keys).implode()).fill_null(False).to_numpy()
-    if not barred.any():
+    matched = roll.matching(unwanted)
+    barred = matched[allowed[matched]]
+    allowed[barred] = False
+    if not len(barred):
         message = (
             f"No ID given in {option('exclude')} is among the candidates. Check that it holds IDs like {column!r}."
         )
         findings.append(Finding("exclude_unmatched", message, column, "warning"))
-    return allowed & ~barred, int(np.count_nonzero(barred)), findings
+    return allowed, len(barred), findings

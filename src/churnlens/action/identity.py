@@ -21,6 +21,11 @@ def keys_of(ids: pl.Series) -> pl.Series:
     return keys if ids.dtype.is_numeric() else keys.str.strip_chars().replace("", None)
 
 
+def loosened(keys: pl.Series) -> pl.Series:
+    """What is left of keys whatever a spreadsheet has done to them."""
+    return keys.str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0")
+
+
 def respelled(theirs: pl.Series, ours: pl.Series) -> pl.Series:
     """Another file's keys, in our spelling where only case or leading zeros differ, as after a spreadsheet's save.
 
@@ -29,9 +34,8 @@ def respelled(theirs: pl.Series, ours: pl.Series) -> pl.Series:
     strays = theirs.filter(~theirs.is_in(ours.implode())).unique()
     if strays.is_empty():
         return theirs
-    loose = pl.col("key").str.to_lowercase().str.strip_suffix(".0").str.strip_chars_start("0").alias("loose")
-    wanted = strays.to_frame("key").with_columns(loose)
-    unclaimed = ours.to_frame("key").with_columns(loose).join(wanted, on="loose", how="semi")
+    wanted = pl.DataFrame({"key": strays, "loose": loosened(strays)})
+    unclaimed = pl.DataFrame({"key": ours, "loose": loosened(ours)}).join(wanted, on="loose", how="semi")
     unclaimed = unclaimed.filter(~pl.col("key").is_in(theirs.implode())).unique().unique("loose", keep="none")
     pairs = wanted.join(unclaimed, on="loose", suffix="_ours")
     return theirs.replace(pairs["key"], pairs["key_ours"])

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from churnlens.action import DEFAULT_HOLDOUT, ContactList, contact_list, read_ids
-from churnlens.action.identity import keys_of
+from churnlens.action.roll import Roll
 from churnlens.arrays import Bools, Floats, Ints
 from churnlens.errors import OptionError
 from churnlens.evaluation import Goal
@@ -27,18 +27,20 @@ def row_numbers(rows: int) -> pl.Series:
     return pl.int_range(1, rows + 1, dtype=pl.UInt32, eager=True).alias("row")
 
 
-def still_here(gone: Bools, ids: pl.Series | None) -> Bools:
+def still_here(gone: Bools, ids: pl.Series | Roll | None) -> Bools:
     """A customer with several rows has left if any of them says so."""
     if ids is None or not gone.any():
         return ~gone
-    keys = keys_of(ids)
-    return ~(gone | keys.is_in(keys.filter(gone).implode()).fill_null(False).to_numpy())
+    roll, here = Roll.of(ids), ~gone
+    rows, keys = roll.shared(*roll.prints())
+    here[rows] &= ~keys.is_in(keys.filter(gone[rows]).implode()).to_numpy()
+    return here
 
 
 def contacts_with_reasons(
     model: TrainedModel,
     table: Table | Iterable[Table],
-    ids: pl.Series | None,
+    ids: pl.Series | Roll | None,
     probabilities: Floats,
     eligible: Bools | None,
     goal: Goal,
@@ -56,18 +58,20 @@ def contacts_with_reasons(
     """
     if ids is None and exclude is not None:
         raise OptionError(f"{option('exclude')} needs a column of IDs to match. Name it with {option('id')}.")
-    ids = row_numbers(len(probabilities)) if ids is None else ids
+    roll = Roll.of(row_numbers(len(probabilities)) if ids is None else ids)
     if values is None and goal.payoff:
         values = goal.payoff.values
-    if values is not None and len(values) != len(ids):
-        raise OptionError(f"There are {len(ids):,} customers, but {option('value')} gives {len(values):,} values.")
-    rows = None if eligible is None or eligible.all() else np.flatnonzero(eligible)
-    if rows is not None:
-        ids, probabilities = ids.gather(rows), probabilities[rows]
+    if values is not None and len(values) != len(probabilities):
+        raise OptionError(
+            f"There are {len(probabilities):,} customers, but {option('value')} gives {len(values):,} values."
+        )
+    rows = None
+    if eligible is not None and not eligible.all():
+        rows, roll, probabilities = np.flatnonzero(eligible), roll.only(eligible), probabilities[eligible]
         values = None if values is None else np.asarray(values)[rows]
-    unwanted = None if exclude is None else read_ids(exclude, ids.name)
-    ids = ids.alias(f"{ids.name}_id") if ids.name in REASON_COLUMNS else ids
-    listed = contact_list(ids, probabilities, goal, values=values, holdout=holdout, exclude=unwanted, seed=seed)
+    unwanted = None if exclude is None else read_ids(exclude, roll.name)
+    roll = replace(roll, name=f"{roll.name}_id") if roll.name in REASON_COLUMNS else roll
+    listed = contact_list(roll, probabilities, goal, values=values, holdout=holdout, exclude=unwanted, seed=seed)
     positions = listed.rows if rows is None else rows[listed.rows]
     order = np.argsort(positions)
     found = _reasons(model, [table] if isinstance(table, Table) else table, positions[order]) if len(order) else ()

@@ -4,6 +4,7 @@ import dataclasses
 import html
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from churnlens.action import ContactList, holdout_share
+from churnlens.action.roll import Roll
 from churnlens.api.contacts import contacts_with_reasons, row_numbers, still_here
 from churnlens.api.earlier_run import write_after_earlier_run
 from churnlens.api.outputs import JobResult, OutputFile
@@ -76,11 +78,11 @@ class Scoring(JobResult):
         if model.churned != model.positive:
             model, risks = msgspec.structs.replace(model, scorer=model.scorer.recalibrated(0, -1)), 1 - risks
         if goal.capacity == 0:
-            # Only the scores are wanted, so the IDs need never be held all at once.
-            ids = None if self._id is None else next(intake.cells(self._id)).clear()
-            empty = contacts_with_reasons(model, (), ids, risks[:0], None, goal, holdout, values=risks[:0])
+            # Only the scores are wanted, so the IDs need not be gone through.
+            no_ids = None if self._id is None else next(intake.cells(self._id)).clear()
+            empty = contacts_with_reasons(model, (), no_ids, risks[:0], None, goal, holdout, values=risks[:0])
             return dataclasses.replace(empty, cut="Contact nobody: the capacity is 0.")
-        ids = None if self._id is None else intake.raw.read([self._id])[0]
+        ids = None if self._id is None else Roll(self._id, partial(intake.cells, self._id))
         eligible = self._still_here(outcomes, ids)
         values = None
         if value:
@@ -90,7 +92,7 @@ class Scoring(JobResult):
         tables = intake.tables("Finding reasons")
         return contacts_with_reasons(model, tables, ids, risks, eligible, goal, holdout, exclude, seed, values=values)
 
-    def _still_here(self, outcomes: Outcomes | None, ids: pl.Series | None) -> Bools | None:
+    def _still_here(self, outcomes: Outcomes | None, ids: Roll | None) -> Bools | None:
         """None if nothing in the table says who has left."""
         shown = shown_to_have_left(self._intake.raw, self._model.telltales, self._findings)
         signs = [gone for gone in (shown, outcomes.gone if outcomes else None) if gone is not None]

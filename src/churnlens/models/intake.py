@@ -84,20 +84,13 @@ class Intake:
         """The model's columns, whole."""
         return self.raw.conformed(self.model.types)
 
-    @cached_property
-    def rows(self) -> int:
-        if not isinstance(self.raw.cells, pl.LazyFrame):
-            return self.table.frame.height
-        with reading(self.raw.name):
-            return self.raw.cells.select(pl.len()).collect().item()
-
     def tables(self, description: str) -> Iterator[Table]:
         """The model's columns in consecutive pieces. A large Parquet source is read anew, and never held whole."""
         # A piece of a wide table has more cells, since each read decodes whole pages of every column.
         size = CELLS_IN_A_BATCH // max(len(self.model.types), 10)
         size = max(size, min(_ROWS_WORTH_A_READ, 3 * size))
-        if isinstance(self.raw.cells, pl.LazyFrame) and self.model.types and self.rows > size:
-            yield from steps(self.raw.batches(self.model.types, size), description, -(-self.rows // size))
+        if isinstance(self.raw.cells, pl.LazyFrame) and self.model.types and self.raw.height > size:
+            yield from steps(self.raw.batches(self.model.types, size), description, -(-self.raw.height // size))
         else:
             yield self.table
 
@@ -106,5 +99,5 @@ class Intake:
         if not isinstance(self.raw.cells, pl.LazyFrame):
             yield self.raw.read([column])[0]
             return
-        for start in range(0, self.rows, _ROWS_OF_ONE_COLUMN):
+        for start in range(0, self.raw.height, _ROWS_OF_ONE_COLUMN):
             yield replace(self.raw, cells=self.raw.cells.slice(start, _ROWS_OF_ONE_COLUMN)).read([column])[0]

@@ -35,7 +35,7 @@ class Scores:
 
 
 def score_all(intake: Intake) -> Scores:
-    model, rows = intake.model, intake.rows
+    model, rows = intake.model, intake.raw.height
     if not rows:
         raise DataError(f"There are no rows in {intake.raw.name}, only a header.")
     scores, start = np.empty(rows), 0
