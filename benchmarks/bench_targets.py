@@ -99,15 +99,16 @@ def scoring(shape):
 
 def command(shape):
     large = 200_000 if shape == "many levels" else 1_000_000  # where the script's dense dummies would take minutes
-    for rows, target, rounds in ((7_000, 1, 3), (large, 4, 1)):
+    for rows, target, rounds in ((7_000, 1, 3), (large, 4, 1 if shape in ("wide", "many levels") else 3)):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
-            cells = table(shape, rows, *TELCO[1:])
+            cells = shaped(shape, rows, *TELCO[1:])
             ids = cells["customer_id"] if shape == "text IDs" else bench_scoring.short_ids(cells.height)
             answers = pl.when(pl.col("churned") == 1).then(pl.lit("Yes")).otherwise(pl.lit("No"))
             cells = cells.with_columns(customerID=ids, Churn=answers).drop("customer_id", "churned", strict=False)
             cells.write_csv(path, float_precision=3)
-            bench_command.race_on(f"fit on {cells.height:,} rows, {shape}", path, Path(folder), target, rounds)
+            del cells, ids
+            bench_command.race_on(f"fit on {rows:,} rows, {shape}", path, Path(folder), target, rounds)
 
 
 def snapshots(shape):
@@ -121,7 +122,7 @@ def snapshots(shape):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "orders.parquet")
             changes[shape](bench_snapshots.simulated_orders(20_000_000)).write_parquet(path)
-            bench_snapshots.race_snapshots(shape, path, rounds=1)
+            bench_snapshots.race_snapshots(shape, path)
 
 
 def study(shape):

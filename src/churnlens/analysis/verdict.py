@@ -56,10 +56,11 @@ def outlook(found: Investigation, listed: ContactList, goal: Goal) -> Outlook:
     return Outlook(*ends, gain - spread, gain + spread)
 
 
-def verdict(found: Investigation, listed: ContactList, ahead: Outlook, meaning: str, rule: str, who: str) -> Verdict:
+def verdict(
+    found: Investigation, listed: ContactList, ahead: Outlook, objection: str | None, meaning: str, rule: str, who: str
+) -> Verdict:
     """`meaning` says what churn is here, `rule` describes the simple rule, and `who` says whom the list is from."""
-    objection, action = objection_to(found, listed, rule), _action(listed, ahead)
-    fit = found.evaluation.calibration()
+    action, fit = _action(listed, ahead), found.evaluation.calibration()
     sentences = (
         meaning,
         f"The {MODEL_NAMES[found.kind]} was judged on {found.validation.judged_on}. "

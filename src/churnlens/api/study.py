@@ -142,7 +142,8 @@ class Study(JobResult):
     @cached_property
     def _verdict(self) -> Verdict:
         subject = self._subject
-        said = verdict(self._found, self._list, self._outlook, subject.meaning, subject.rule, self._pool.description)
+        words = subject.meaning, subject.rule, self._pool.description
+        said = verdict(self._found, self._list, self._outlook, self._objection, *words)
         serious = [
             each.message for each in subject.findings if each.severity == "serious" or each.code == "spark_sample"
         ]

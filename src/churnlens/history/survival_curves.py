@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from churnlens.arrays import Bools, Floats
+from churnlens.arrays import BLANK, Bools, Floats
 from churnlens.errors import LimitError
 from churnlens.findings import Finding
 from churnlens.history.clock import DAY
@@ -18,6 +18,7 @@ from churnlens.history.ledger import CUSTOMERS, slot
 from churnlens.history.local import LocalLog
 from churnlens.records import Record
 from churnlens.tables.categories import encode_within_limit
+from churnlens.tables.schema import ColumnType, to_array
 
 MOST_GROUPS = 50
 EVERYONE = "all"
@@ -91,10 +92,10 @@ def _members(groups: pl.Series) -> Iterator[tuple[str, Bools]]:
         raise LimitError(
             f"{groups.name!r} has {size:,} different values; the limit is {MOST_GROUPS}. Group them first."
         )
-    codes = encoded.cells.to_physical().to_numpy()
+    codes = to_array(encoded.cells, ColumnType("category", tuple(encoded.spellings)))
     yield from ((name, codes == code) for code, name in enumerate(encoded.spellings))
     if groups.has_nulls():
-        yield "(blank)", np.isnan(codes)
+        yield "(blank)", codes == BLANK
 
 
 def _stacked(fitted: Mapping[str, Curve]) -> pl.DataFrame:
