@@ -149,3 +149,14 @@ def test_selection_ends_where_no_single_move_helps_and_keeps_what_interactions_c
 def test_a_bad_option_is_named(options):
     with pytest.raises(OptionError, match=list(options)[-1]):
         cl.logistic(customers(50), FORMULA, **options)
+
+
+@pytest.mark.parametrize("errors", ["model", "robust"])
+def test_a_near_copy_of_one_column_does_not_stand_in_for_another(errors):
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        a, b, noise = rng.normal(size=(3, 400))
+        table = {"a": a, "copy": a + 1e-6 * noise, "b": b, "y": rng.logistic(size=400) < 12 * a + b}
+        both, one = (cl.logistic(table, formula, errors=errors).drop_one() for formula in ("y~a+copy+b", "y~a+b"))
+        assert both["df"].to_list() == [0, 0, 1]
+        assert both["statistic"][2] == approx(one["statistic"][1], rel=1e-4)

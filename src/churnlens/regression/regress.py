@@ -38,15 +38,14 @@ def regress(
         if not options.penalty:  # which drops no column, and whose shrinkage depends on the origins
             encoding = _resolvable(encoding, terms, sample, pooling)
         path: tuple[Step, ...] = ()
-        design = attempt = None
+        balanced, attempt = bool(options.class_weight), None
+        # Selection goes without class weights, under which there is no likelihood to put a price on.
+        design = _design(encoding, sample, balanced and not options.select)
         if options.select:
-            # Without class weights, under which there is no likelihood to put a price on.
-            design = _design(encoding, sample, balanced=False)
             attempt = maximum_likelihood(design)
             encoding, path = select_terms(encoding, design, attempt, options.select)
-            if len(path) > 1 or options.class_weight:
-                design = attempt = None
-        design = design or _design(encoding, sample, bool(options.class_weight))
+            if len(path) > 1 or balanced:  # or else the fit that it began with is the answer
+                design, attempt = _design(encoding, sample, balanced), None
         if options.penalty:
             fit, strength = penalised_fit(design, sample, options)
             regression = Regression(encoding, sample, design, fit, options.penalty, strength=strength)

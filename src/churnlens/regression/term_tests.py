@@ -1,7 +1,7 @@
 """Tests of whole terms: each against the model without it, and one model against another."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,6 +15,7 @@ from churnlens.records import Record
 from churnlens.regression.coefficients import basis, fragile_columns
 from churnlens.regression.fit_statistics import fit_statistics, wald_statistic
 from churnlens.regression.fitted import Regression
+from churnlens.regression.terms import Encoding
 from churnlens.solver import Fit
 from churnlens.solver.score_test import added_columns
 from churnlens.solver.submodels import Submodels
@@ -34,44 +35,44 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
     encoding, fit = regression.encoding, regression.fit
     exact = _by_likelihood(regression, budget)
     outers = [tuple(np.flatnonzero(inside).tolist()) for inside in encoding.contained]
-
-    def columns_of(terms: Terms) -> Bools:
-        columns = np.zeros(len(fit.free), bool)
-        for term in terms:
-            columns[encoding.spans[term]] = True
-        return columns
-
-    @cache
-    def loss(terms: Terms, by_likelihood: bool) -> tuple[float, int]:
-        """The statistic and degrees of freedom of leaving out some terms together."""
-        if terms in refitted:
-            return refitted[terms]
-        if not terms or not len(contrasts := _contrasts(fit, columns_of(terms))):
-            return 0.0, 0
-        statistic = regression.profile[0].fall(contrasts) if by_likelihood else wald_statistic(regression, contrasts)
-        return statistic, len(contrasts)
-
-    def test(place: int, outer: Terms) -> tuple[object, ...]:
-        (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
-        df = both_df - only_df
-        statistic = float(np.maximum(both - only, 0)) if df else math.nan
-        aic = 2 * (rank - both_df - fit.log_likelihood) + both if refitted and not outer else math.nan
-        name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
-        return encoding.terms[place].label, df, statistic, chdtrc(df, statistic), aic, name
-
+    left_out = [terms for place, outer in enumerate(outers) for terms in ((*outer, place), outer) if terms]
+    is_refitted, rank = exact.any() and not regression.separated, int(fit.free.sum())
     with single_blas_thread():
-        refitted, rank = {}, int(fit.free.sum())
-        if exact.any() and not regression.separated:
-            left_out = (terms for place, outer in enumerate(outers) for terms in ((*outer, place), outer) if terms)
-            refitted = _refitted(regression, {terms: columns_of(terms) for terms in left_out})
-        rows = [test(place, outer) for place, outer in enumerate(outers)]
+        refitted = _refitted(regression, left_out) if is_refitted else {}
+
+        @cache
+        def loss(terms: Terms, by_likelihood: bool) -> tuple[float, int]:
+            """The statistic and degrees of freedom of leaving out some terms together."""
+            if terms in refitted:
+                return refitted[terms]
+            if not terms or not len(contrasts := _contrasts(fit, _columns_of(encoding, terms))):
+                return 0.0, 0
+            if by_likelihood:
+                return regression.profile[0].fall(contrasts), len(contrasts)
+            return wald_statistic(regression, contrasts), len(contrasts)
+
+        rows = []
+        for place, outer in enumerate(outers):
+            (both, both_df), (only, only_df) = (loss(terms, exact[place]) for terms in ((*outer, place), outer))
+            df = both_df - only_df
+            statistic = float(np.maximum(both - only, 0)) if df else math.nan
+            aic = 2 * (rank - both_df - fit.log_likelihood) + both if is_refitted and not outer else math.nan
+            name = basis(regression, exact[place]) if df else "none: it adds nothing to the other terms"
+            rows.append((encoding.terms[place].label, df, statistic, chdtrc(df, statistic), aic, name))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-def _refitted(regression: Regression, left_out: Mapping[Terms, Bools]) -> dict[Terms, tuple[float, int]]:
-    """The likelihood ratio and the loss of rank without each set of columns."""
+def _columns_of(encoding: Encoding, terms: Terms) -> Bools:
+    columns = np.zeros(len(encoding.names), bool)
+    for term in terms:
+        columns[encoding.spans[term]] = True
+    return columns
+
+
+def _refitted(regression: Regression, left_out: Sequence[Terms]) -> dict[Terms, tuple[float, int]]:
+    """The likelihood ratio and the loss of rank without each set of terms."""
     models, rank = Submodels(regression.design, regression.fit), np.count_nonzero(regression.fit.free)
-    frees = {terms: models.independent(~columns) for terms, columns in left_out.items()}
+    frees = {terms: models.independent(~_columns_of(regression.encoding, terms)) for terms in dict.fromkeys(left_out)}
     lost = {terms: int(rank - np.count_nonzero(free)) for terms, free in frees.items()}
     smaller = [terms for terms in frees if lost[terms]]
     falls = dict(zip(smaller, models.falls([frees[terms] for terms in smaller]), strict=True))
@@ -99,9 +100,11 @@ def _contrasts(fit: Fit, columns: Bools) -> Floats:
     spare = spare[lengths[spare] > 0]
     kept = np.eye(len(lost))
     if len(lost) and len(spare):
-        shares = fit.point_covariance[lost] @ fit.information[:, spare] * lengths[lost, None] / lengths[spare]
-        axes, sizes, _ = np.linalg.svd(shares)
-        kept = axes[:, np.count_nonzero(sizes > 1e-6) :].T * lengths[lost]
+        made_of = fit.point_covariance @ fit.information[:, spare]
+        # A column that is only nearly collinear has chance shares of the others, no larger than what is left of it.
+        left = np.sqrt(np.abs(1 - (made_of * fit.information[:, spare]).sum(axis=0) / lengths[spare] ** 2))
+        axes, sizes, _ = np.linalg.svd(made_of[lost] * lengths[lost, None] / lengths[spare] / (1e-6 + 10 * left))
+        kept = axes[:, np.count_nonzero(sizes > 1) :].T * lengths[lost]
     contrasts = np.zeros((len(kept), len(fit.point)))
     contrasts[:, lost] = kept
     return contrasts

@@ -223,19 +223,19 @@ def _scaled(layout: Layout, dense: Floats) -> Floats:
     """In place, from centred columns under a line that is left for the ones."""
     dense[0], centred = 1.0, dense[1:]
     with np.errstate(over="ignore"):
-        if layout.names and np.dot(centred.ravel(), centred.ravel()) > (_FARTHEST * layout.scales.min(initial=1)) ** 2:
+        if layout.names and centred.size:
             _refuse_extremes(layout, centred)
         centred *= 1 / layout.scales[:, None]
     return dense
 
 
 def _refuse_extremes(layout: Layout, centred: Floats) -> None:
-    distances = np.abs(centred) / layout.scales[:, None]
-    column, row = divmod(int(distances.argmax()), distances.shape[1])
-    if distances[column, row] > _FARTHEST:
+    distances = np.maximum(centred.max(axis=1), -centred.min(axis=1)) / layout.scales
+    if distances[column := distances.argmax()] > _FARTHEST:
+        value = centred[column, np.abs(centred[column]).argmax()] + layout.centres[column]
         raise DataError(
-            f"{layout.names[layout.numeric[column]]!r} holds {centred[column, row] + layout.centres[column]:g}, which "
-            "is too far from its other values to fit. Correct or blank it."
+            f"{layout.names[layout.numeric[column]]!r} holds {value:g}, which is too far from its other values to fit. "
+            "Correct or blank it."
         )
 
 

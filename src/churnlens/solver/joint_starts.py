@@ -10,7 +10,7 @@ import numpy as np
 
 from churnlens.arrays import Bools, Floats
 from churnlens.solver.block import Block
-from churnlens.solver.design import Design, row_ranges
+from churnlens.solver.design import Design, Sweeper, row_ranges
 from churnlens.solver.likelihood import Fit
 from churnlens.solver.linear_algebra import solve
 from churnlens.threads import in_threads
@@ -22,10 +22,10 @@ _SMALL_PRODUCT, _FEWEST_ROWS = 1_000_000, 1024  # BLAS has far quicker kernels u
 _CAUTION = 4
 
 
-def joint_starts_pay(design: Design, submodels: int) -> bool:
-    """Every dummy is written out, which is too dear for many levels or for a very large table."""
-    columns = design.layout.columns
-    return columns <= _COLUMNS_PER_SUBMODEL * submodels and columns * design.totals.rows <= _MOST_CELLS
+def joint_starts_pay(rows: Sweeper, submodels: int) -> bool:
+    """Every dummy is written out in memory, which is too dear for many levels or for a very large table."""
+    columns, cells = rows.layout.columns, rows.layout.columns * rows.totals.rows
+    return isinstance(rows, Design) and columns <= _COLUMNS_PER_SUBMODEL * submodels and cells <= _MOST_CELLS
 
 
 def joint_starts(design: Design, full: Fit, frees: Bools, tolerance: float, share_of_fall: float) -> Floats:
@@ -34,6 +34,7 @@ def joint_starts(design: Design, full: Fit, frees: Bools, tolerance: float, shar
     Each stops when its next decrement should be below `tolerance`, or below that share of its fall from the peak.
     """
     covariance = full.point_covariance
+    # Each lost coefficient belongs to one submodel. Setting it to 0 moves the others along its line of `ties`.
     owners, lost = np.nonzero(full.free & ~frees)
     owned = np.arange(len(frees))[:, None] == owners
     ties = solve(covariance[np.ix_(lost, lost)] * owned[owners], covariance[lost])
@@ -43,6 +44,7 @@ def joint_starts(design: Design, full: Fit, frees: Bools, tolerance: float, shar
 
     first = nearest_within(np.tile(full.point, (len(frees), 1)))
     points = first.copy()
+    # Twice each fall stands in for the decrement before the first.
     earlier = ((points - full.point) @ full.information * (points - full.point)).sum(axis=1)
     enough = np.maximum(tolerance, share_of_fall * earlier / 2) / _CAUTION
     moving, steps = earlier > enough, np.zeros_like(points)
@@ -56,10 +58,10 @@ def joint_starts(design: Design, full: Fit, frees: Bools, tolerance: float, shar
             taken, steps = steps, nearest_within(gradients @ covariance)
             decrements = (gradients * steps).sum(axis=1)
             worse = moving & ~(decrements < earlier)
-            points[worse] -= taken[worse]
+            points[worse] -= taken[worse]  # these are left to the solver
             moving &= ~worse
             points[moving] += steps[moving]
-            moving &= decrements**2 > enough * earlier
+            moving &= decrements**2 > enough * earlier  # the next one, if it falls by the same factor
             earlier = decrements
             if not moving.any():
                 break
