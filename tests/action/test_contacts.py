@@ -189,3 +189,15 @@ def test_ids_in_pieces_give_the_list_of_the_whole(size):
     assert (pieces.summary.excluded, pieces.findings) == (whole.summary.excluded, whole.findings)
     assert whole.summary.excluded > 5
     assert whole.assignment["id"].is_unique().all()
+
+
+def test_an_id_has_one_key_in_every_piece():
+    roll = Roll("id", lambda: [pl.Series(["17.0", "18.0"]), pl.Series(["17.0", "NEW"])])
+    chosen = contact_list(roll, np.array([0.9, 0.1, 0.8, 0.2]), Goal.of(capacity=2), holdout=0)
+    assert chosen.contacts["id"].to_list() == ["17.0", "NEW"]
+
+
+@pytest.mark.parametrize("ids", [pl.Series("id", [1, 2], pl.Duration), pl.Series("id", [[1], [2]])])
+def test_what_cannot_be_an_id_is_refused_by_name(ids):
+    with pytest.raises(cl.ChurnlensError, match=r"'id' holds .* cannot be IDs"):
+        contact_list(ids, np.ones(2), Goal.of())

@@ -15,9 +15,9 @@ _BLOCK = 1 << 16
 _LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], dtype=np.uint64)
 
 
-def keys_of(ids: pl.Series) -> pl.Series:
+def keys_of(ids: pl.Series, may_strip: bool = True) -> pl.Series:
     """IDs as comparable text, null where blank."""
-    keys = id_keys(ids)
+    keys = id_keys(ids, may_strip)
     return keys if ids.dtype.is_numeric() else keys.str.strip_chars().replace("", None)
 
 

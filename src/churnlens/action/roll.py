@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from churnlens.action.identity import Lots, fingerprints, keys_of, loosened, respelled
 from churnlens.arrays import Bools, Ints
+from churnlens.tables.texts import ends_in_point_zero
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Roll:
             yield slice(start, start + len(piece)), piece
             start += len(piece)
 
+    @cached_property
+    def _may_strip(self) -> bool:
+        return all(map(ends_in_point_zero, self.pieces()))
+
+    def _keys(self, ids: pl.Series) -> pl.Series:
+        return keys_of(ids, self._may_strip)
+
     def only(self, wanted: Bools) -> "Roll":
         return Roll(self.name, lambda: (piece.filter(wanted[rows]) for rows, piece in self._placed()))
 
@@ -34,8 +43,7 @@ class Roll:
         order = np.argsort(rows)
         rising, found = rows[order], []
         for place, piece in self._placed():
-            own = piece.gather(rising[slice(*rising.searchsorted([place.start, place.stop]))] - place.start)
-            found.append(own + "" if own.dtype == pl.String else own)  # a copy, which lets go of the piece's text
+            found.append(_copied(piece, rising[slice(*rising.searchsorted([place.start, place.stop]))] - place.start))
             if not len(rows) or place.stop > rising[-1]:
                 break
         ranks = np.empty_like(order)
@@ -44,7 +52,7 @@ class Roll:
 
     def prints(self) -> tuple[Lots, Bools]:
         """Each row's fingerprint, and whether it has an ID at all."""
-        keyed = map(keys_of, self.pieces())
+        keyed = map(self._keys, self.pieces())
         prints, named = zip(*((fingerprints(k.fill_null("")), k.is_not_null().to_numpy()) for k in keyed), strict=True)
         return np.concatenate(prints), np.concatenate(named)
 
@@ -52,17 +60,23 @@ class Roll:
         """The rows `among` these whose fingerprint another of them has too, and their keys."""
         ordered = prints[among]
         ordered.sort()
-        repeats = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
-        rows = np.flatnonzero(among & pl.Series(prints).is_in(repeats.implode()).to_numpy() if len(repeats) else [])
-        return rows, keys_of(self.at(rows))
+        if not len(repeats := pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])):
+            return np.empty(0, np.intp), pl.Series(dtype=pl.String)
+        rows = np.flatnonzero(among & pl.Series(prints).is_in(repeats.implode()).to_numpy())
+        return rows, self._keys(self.at(rows))
 
     def matching(self, theirs: pl.Series) -> Ints:
         """The rows that another file's keys name."""
         wanted, rows, keys = loosened(theirs).unique().implode(), [], []
         for place, piece in self._placed():
-            own = keys_of(piece)
-            near = loosened(own).is_in(wanted).arg_true()
-            rows.append(place.start + near.to_numpy().astype(np.intp))
-            keys.append(own.gather(near) + "")
+            own = self._keys(piece)
+            near = loosened(own).is_in(wanted).arg_true().to_numpy().astype(np.intp)
+            rows.append(place.start + near)
+            keys.append(_copied(own, near))
         ours = pl.concat(keys)
         return np.concatenate(rows)[ours.is_in(respelled(theirs, ours).implode()).to_numpy()]
+
+
+def _copied(ids: pl.Series, rows: Ints) -> pl.Series:
+    """Gathered text would point into the piece, and keep all of it in memory."""
+    return ids.gather(rows) + "" if ids.dtype == pl.String else ids.gather(rows)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from churnlens.arrays import Ints
+from churnlens.errors import ColumnError
 from churnlens.findings import Finding
 from churnlens.tables.categories import glimpse
 from churnlens.tables.schema import ColumnType, TypedColumn
@@ -36,18 +37,32 @@ def read_text(values: pl.Series) -> TypedColumn:
     return TypedColumn(values, ColumnType("text"), tuple(findings))
 
 
-def id_keys(values: pl.Series) -> pl.Series:
+def ends_in_point_zero(ids: pl.Series) -> bool:
+    """pandas writes whole numbers so when one is blank. If every ID ends that way, taking it off merges none."""
+    text = _as_text(ids)
+    return text.str.ends_with(".0").all() and text.str.contains(r"^[0-9]+\.0$").all()
+
+
+def _as_text(ids: pl.Series) -> pl.Series:
+    try:
+        return ids.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise ColumnError(f"Column {ids.name!r} holds {ids.dtype} values, which cannot be IDs. Use another.") from None
+
+
+def id_keys(values: pl.Series, may_strip: bool = True) -> pl.Series:
     """IDs as text for matching across files, without the apostrophe that our CSV files put before a formula.
+
+    Part of a column `may_strip` an ending of ".0" only if the whole `ends_in_point_zero`.
 
     >>> id_keys(pl.Series([17.0, 2.5])).to_list(), id_keys(pl.Series(["007", "'=1"])).to_list()
     (['17', '2.5'], ['007', '=1'])
     """
-    text = values.cast(pl.String)
+    text = _as_text(values)
     if values.dtype.is_float() or values.dtype.is_decimal():
         whole = values.cast(pl.Int128, strict=False)
         return whole.cast(pl.String).zip_with((whole == values).fill_null(False), text.replace("NaN", None))
-    # pandas writes whole numbers so when one is blank. If every ID ends that way, taking it off merges none.
-    if text.str.ends_with(".0").all() and text.str.contains(r"^[0-9]+\.0$").all():
+    if may_strip and ends_in_point_zero(text):
         return text.str.strip_suffix(".0")
     return text.str.replace(rf"^'+({FORMULA_START})", "${1}") if text.str.starts_with("'").any() else text
 
