@@ -56,11 +56,11 @@ def test_a_messy_sorted_table_gives_the_local_fit(spark, tmp_path, far_time_zone
 def test_a_few_rows_that_are_read_apart_need_not_show_their_columns_kind(spark, tmp_path):
     spend = pl.col("spend").fill_null(1.25).round(2).cast(pl.String)
     table = customers(600).select("churn", "tenure", spend).drop_nulls()
-    # A row with a null is kept apart from the others, and so is each partition.
-    stray = table.head(1).with_columns(pl.lit(None, table["tenure"].dtype).alias("tenure"), spend=pl.lit("ask"))
-    grouped = table.head(2).with_columns(spend=pl.Series(["1.200", "950"]))
-    parts = pl.concat([table, stray]), grouped
-    frame = on_spark(spark, parts[0], tmp_path, 1).union(on_spark(spark, grouped, tmp_path, 1))
+    # Rows with a null are kept apart from the others, and so is each partition.
+    stray = table.head(1).with_columns(spend=pl.lit("ask"))
+    holed = stray.with_columns(pl.lit(None, table["tenure"].dtype).alias("tenure"))
+    parts = pl.concat([table] * 4 + [holed] * 1100), stray
+    frame = on_spark(spark, parts[0], tmp_path, 1).union(on_spark(spark, stray, tmp_path, 1))
     assert_same_fit(*(cl.logistic(data, "churn ~ tenure + spend") for data in (frame, pl.concat(parts))))
     with pytest.raises(DataError, match="No row is left"):
         cl.logistic(frame.selectExpr("churn", "spend", "double(null) AS tenure"), "churn ~ tenure + spend")

@@ -112,3 +112,12 @@ def test_a_french_export_reads_as_the_same_rows_in_clean_form(read):
     np.testing.assert_equal(arrays, clean.conformed(types).arrays())
     assert arrays["TotalCharges"].tolist() == [29.85, 1889.5, 108.15]
     assert all((values >= 0).all() for values in arrays.values())
+
+
+def test_other_columns_settle_the_decimal_mark_however_the_table_is_held(tmp_path):
+    frame = pl.DataFrame({"spend": ["1.234"] * 8, "share": ["0,5", "0,25"] * 4})
+    frame.write_parquet(tmp_path / "new")
+    raw, lazy, types = open_table(frame), open_table(tmp_path / "new"), {"spend": ColumnType("number")}
+    slim = raw.slimmed(raw.typed(["share"]))
+    tables = [raw.conformed(types), slim.conformed(types), lazy.conformed(types), *lazy.batches(types, 4)]
+    assert {value for table in tables for value in table.frame["spend"]} == {1234}

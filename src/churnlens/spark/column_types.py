@@ -1,7 +1,7 @@
 """Each column's type, by the local rules. Text is settled from its distinct values, counted up on the executors."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
@@ -46,7 +46,7 @@ class _Glimpse:
     values: pl.Series
 
     def __add__(self, other: "_Glimpse") -> "_Glimpse":
-        if len(self.values) > _GLIMPSE:  # and so all distinct
+        if len(self.values) > _GLIMPSE:  # more than one part gives, so they have been merged and are distinct
             return self
         return _Glimpse(pl.concat([self.values, other.values]).unique())
 
@@ -83,12 +83,13 @@ def for_a_formula(kinds: Mapping[str, Kind], raw: RawTable) -> Table:
     return raw.typed(kinds={name: "category"}) if table.types[name].kind == "text" else table
 
 
-def conformed(cells: pl.DataFrame, types: Mapping[str, ColumnType], options: ReadOptions) -> Table:
-    """Some rows of a table whose `types` were settled on the whole. A decimal comma would have been recorded there."""
+def conformed(
+    cells: pl.DataFrame, types: Mapping[str, ColumnType], options: ReadOptions, *, checked: bool = False
+) -> Table:
+    """Some rows of a table. They must show their columns' kinds, unless they are few or have been `checked` before."""
     packed = [name for name, column in types.items() if column.kind != "category" and cells[name].dtype == pl.Enum]
     raw = table_of(cells.cast(dict.fromkeys(packed, pl.String)) if packed else cells, options)
-    marked = {name: replace(t, decimal=".") for name, t in types.items() if t.kind == "number" and not t.decimal}
-    return raw.conformed({**types, **marked}, is_part=True)
+    return raw.conformed(types, is_part=checked or cells.height < _GLIMPSE)
 
 
 def text_columns(frame: SparkFrame) -> set[str]:

@@ -40,7 +40,7 @@ class Parcels:
         # Equal plans share a cache, so without a mark of its own another model's end would release this one.
         self._frame = packed.where(f"'{uuid4()}' != ''").persist()
         self._rows_in_a_batch = min(10_000, _MOST_CELLS_IN_A_BATCH // len(names))
-        self.filled_rows = self._partitions = 0  # until the cache is filled
+        self.rows = self._partitions = 0  # until the cache is filled
         weakref.finalize(self, _release, self._frame).atexit = False
 
     def fill(self, then: Callable[[Sums], Sums]) -> Sums:
@@ -48,7 +48,7 @@ class Parcels:
         # Under any other limit, Spark measures the batch anew after each row, which is a third of its work.
         with self._batched({_BATCH_BYTES: 2**31 - 1, _BATCH_ROWS: self._rows_in_a_batch}):
             found = finished(self._frame.select("sums"), lambda total: (*total[:2], *then(total[2:])))
-        self._partitions, self.filled_rows = found[:2] or (0, 0)
+        self._partitions, self.rows = found[:2] or (0, 0)
         return found[2:]
 
     def summed(self, work: Work, then: Callable[[Sums], Sums] | None = None, *, nulls: bool = False) -> Sums:
@@ -81,15 +81,15 @@ def _release(frame: SparkFrame) -> None:
 def _packed(
     names: Sequence[str], categories: Collection[str], work: Work, parcel_rows: int, batches: Iterator[Any]
 ) -> Iterator[Any]:
-    """A row for each parcel, and then one of sums: of partitions, of rows without a null and of `work`."""
+    """A row for each parcel, and then one of sums: of partitions, of rows and of `work`."""
     total: Sums = ()
     rows = 0
     for group in _grouped(batches, parcel_rows):
         cells = _compact(group, names, categories)
         filled, holed = _parted(cells)
-        total, rows = add_up([total, *work(cells)]), rows + filled.height
+        total, rows = add_up([total, *work(cells)]), rows + cells.height
         yield binary_row(filled=_serialised(filled), holed=_serialised(holed), sums=b"")
-    if total:
+    if rows:
         yield binary_row(filled=b"", holed=b"", sums=pickle.dumps((1, rows, *total)))
 
 
@@ -145,5 +145,7 @@ def _serialised(cells: pl.DataFrame) -> Any:
 def _unpacked(work: Work, batches: Iterator[Any]) -> Iterator[Sums]:
     import pyarrow as pa
 
-    for parcel in filled_cells(batches):
-        yield from work(pl.DataFrame(pa.ipc.open_stream(parcel).read_all()))
+    for batch in batches:
+        for halves in zip(*batch.columns, strict=True):
+            if tables := [pa.ipc.open_stream(half).read_all() for half in filled_cells(halves)]:
+                yield from work(pl.DataFrame(pa.concat_tables(tables)))

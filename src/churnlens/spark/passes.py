@@ -106,13 +106,13 @@ def binary_row(**cells: Any) -> Any:
     return pa.record_batch({name: column(content) for name, content in cells.items()})
 
 
-def filled_cells(batches: Iterator[Any]) -> Iterator[Any]:
-    """The bytes in the cells of binary columns, leaving out empty ones."""
-    return filter(len, (cell.as_buffer() for batch in batches for column in batch.columns for cell in column))
+def filled_cells(cells: Iterable[Any]) -> Iterator[Any]:
+    """The bytes in binary cells, leaving out empty ones."""
+    return filter(len, (cell.as_buffer() for cell in cells))
 
 
 def _unpickled(batches: Iterator[Any]) -> Iterator[Sums]:
-    return _opened(filled_cells(batches))
+    return _opened(filled_cells(cell for batch in batches for cell in batch.column(0)))
 
 
 def _opened(results: Iterable[bytes]) -> Iterator[Sums]:

@@ -58,8 +58,8 @@ class Reading:
         """The factors that use no category."""
         return [spec for spec in self.factors if all(self.types[name].kind != "category" for name in spec.columns)]
 
-    def parcel(self, cells: pl.DataFrame) -> Parcel:
-        table, target = conformed(cells, self.types, self.options), self.outcome.column
+    def parcel(self, cells: pl.DataFrame, *, checked: bool = False) -> Parcel:
+        table, target = conformed(cells, self.types, self.options, checked=checked), self.outcome.column
         codes = table.arrays([target])[target]
         outcome = replace(self.outcome, events=self.outcome.events[codes], known=self.outcome.known[codes])
         weights = read_weights(table, self.weights)
@@ -80,7 +80,7 @@ class Rows:
 
 
 def _on_sample(reading: Reading, work: Callable[[Sample], Sums], cells: pl.DataFrame) -> Iterator[Sums]:
-    if len(sample := reading.parcel(cells).sample):
+    if len(sample := reading.parcel(cells, checked=True).sample):
         yield work(sample)
 
 

@@ -23,7 +23,7 @@ def census_and_start(rows: Rows) -> tuple[Census, Floats]:
     """The start is the sample's coefficients. It is empty if the sample's terms cannot be learnt."""
     reading = rows.reading
     of_a_class = max(_FEWEST_OF_A_CLASS, _CELLS_TO_START_FROM / len(reading.types) / 2)
-    work = partial(_counted_and_thinned, reading, of_a_class / max(rows.parcels.filled_rows, 1))
+    work = partial(_counted_and_thinned, reading, of_a_class / rows.parcels.rows)
     census, start = rows.parcels.summed(work, partial(_fitted, reading), nulls=True)
     return census, start
 

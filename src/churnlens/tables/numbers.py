@@ -8,6 +8,8 @@ import polars as pl
 from churnlens.errors import ColumnError
 from churnlens.wording import listing, option
 
+ROWS_FOR_A_MARK = 500
+
 _CURRENCY = (
     r"(?:US|AU|CA|NZ|HK|[ACRS])?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|ZAR)"
     r"|kr\.?|zł|Kč|Rs\.?"
@@ -101,7 +103,7 @@ def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
     marks = set()
     for column in columns:
         if column.dtype == pl.String:
-            head = column.head(500)
+            head = column.head(ROWS_FOR_A_MARK)
             if head.str.contains(_ONLY_WITH_POINT).any():
                 marks.add(".")
             else:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import pairwise
 
 import polars as pl
@@ -14,7 +14,7 @@ import polars as pl
 from churnlens.errors import ColumnError, DataError, FileError
 from churnlens.findings import Finding
 from churnlens.tables.columns import Hints, conform, settle
-from churnlens.tables.numbers import DecimalHints, decimal_marks
+from churnlens.tables.numbers import ROWS_FOR_A_MARK, DecimalHints, decimal_marks
 from churnlens.tables.schema import ColumnType, Kind, ReadOptions, Table, TypedColumn
 from churnlens.tables.spelling import fold
 from churnlens.threads import cores
@@ -37,6 +37,7 @@ class RawTable:
     options: ReadOptions = field(default_factory=ReadOptions, repr=False)
     findings: tuple[Finding, ...] = ()
     point_in_doubt: bool = False
+    first_text: pl.DataFrame | None = field(default=None, repr=False)  # the source's, if `cells` no longer hold it
 
     @cached_property
     def height(self) -> int:
@@ -91,8 +92,9 @@ class RawTable:
             return
         sources = self.sources(types)
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
+        first_text = self._first_text()
         for piece in self._slices(needed, rows):
-            table = replace(self, columns=tuple(piece.columns), cells=piece).conformed(types)
+            table = replace(self, columns=tuple(piece.columns), cells=piece, first_text=first_text).conformed(types)
             yield table
             types = with_formats_shown(types, table.findings)  # which a later piece may not show
 
@@ -115,7 +117,7 @@ class RawTable:
         if not isinstance(self.cells, pl.DataFrame):
             return self
         slim = (values for values in typed.frame if typed.types[values.name].kind in ("number", "category"))
-        return replace(self, cells=self.cells.with_columns(slim))
+        return replace(self, cells=self.cells.with_columns(slim), first_text=self._first_text())
 
     def scan(self) -> pl.LazyFrame:
         """Cleaned headers and the source's own types."""
@@ -139,9 +141,17 @@ class RawTable:
 
     @cached_property
     def _hints(self) -> Hints:
-        columns = self.cells.get_columns() if isinstance(self.cells, pl.DataFrame) else []
-        decimal = DecimalHints(self.options.decimal, None, cache(partial(decimal_marks, columns)), self.point_in_doubt)
-        return Hints(decimal, self.options.date_format)
+        marks = cache(lambda: decimal_marks(self._first_text()))
+        return Hints(DecimalHints(self.options.decimal, None, marks, self.point_in_doubt), self.options.date_format)
+
+    def _first_text(self) -> pl.DataFrame:
+        """The cells that show the file's decimal mark. They are copied, so as not to keep all its text in memory."""
+        if self.first_text is not None:
+            return self.first_text
+        if not isinstance(self.cells, pl.DataFrame | pl.LazyFrame):
+            return pl.DataFrame()
+        with reading(self.name):
+            return self.cells.lazy().head(ROWS_FOR_A_MARK).select(pl.col(pl.String) + "").collect()
 
     def sources(self, wanted: Iterable[str]) -> dict[str, str]:
         """The column for each of a model's names."""
