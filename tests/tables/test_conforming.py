@@ -121,3 +121,14 @@ def test_other_columns_settle_the_decimal_mark_however_the_table_is_held(tmp_pat
     slim = raw.slimmed(raw.typed(["share"]))
     tables = [raw.conformed(types), slim.conformed(types), lazy.conformed(types), *lazy.batches(types, 4)]
     assert {value for table in tables for value in table.frame["spend"]} == {1234}
+
+
+def test_a_decimal_comma_that_shows_only_in_a_later_batch_stops_the_reading_if_it_matters(tmp_path):
+    def read(early):
+        pl.DataFrame({"spend": [early] * 600 + ["2,5"] * 600}).write_parquet(tmp_path / "new")
+        pieces = open_table(tmp_path / "new").batches({"spend": ColumnType("number")}, 600)
+        return {value for piece in pieces for value in piece.frame["spend"]}
+
+    assert read("12") == {12, 2.5}
+    with pytest.raises(ColumnError, match=r"'1\.234', which could be 1234"):
+        read("1.234")

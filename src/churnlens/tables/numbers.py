@@ -152,8 +152,19 @@ def _settle_mark(bare: pl.Series, hints: DecimalHints) -> str | None:
             return hints.trained
         if not (commas or hints.point_in_doubt or grouped):
             return "."
+    raise _doubt(doubtful)
+
+
+def refuse_doubtful(text: pl.LazyFrame) -> None:
+    """For one column's earlier rows, whose reading the later ones have contradicted."""
+    cell = pl.first().cast(pl.String)
+    if len(doubtful := text.select(cell).filter(cell.str.contains(_EITHER)).head(1).collect().to_series()):
+        raise _doubt(doubtful)
+
+
+def _doubt(doubtful: pl.Series) -> ColumnError:
     example = doubtful[0]
-    raise ColumnError(
-        f"Column {bare.name!r} holds {example!r}, which could be {example.replace(',', '').replace('.', '')} or "
+    return ColumnError(
+        f"Column {doubtful.name!r} holds {example!r}, which could be {example.replace(',', '').replace('.', '')} or "
         f"{example.replace(',', '.')}. State the decimal mark, '.' or ',', with {option('decimal')}."
     )

@@ -14,7 +14,7 @@ import polars as pl
 from churnlens.errors import ColumnError, DataError, FileError
 from churnlens.findings import Finding
 from churnlens.tables.columns import Hints, conform, settle
-from churnlens.tables.numbers import ROWS_FOR_A_MARK, DecimalHints, decimal_marks
+from churnlens.tables.numbers import ROWS_FOR_A_MARK, DecimalHints, decimal_marks, refuse_doubtful
 from churnlens.tables.schema import ColumnType, Kind, ReadOptions, Table, TypedColumn
 from churnlens.tables.spelling import fold
 from churnlens.threads import cores
@@ -92,11 +92,15 @@ class RawTable:
             return
         sources = self.sources(types)
         needed = self.cells.select(list(dict.fromkeys(sources.values())))
-        first_text = self._first_text()
+        first_text, start = self._first_text(), 0
         for piece in self._slices(needed, rows):
             table = replace(self, columns=tuple(piece.columns), cells=piece, first_text=first_text).conformed(types)
+            shown = with_formats_shown(types, table.findings)  # which a later piece may not show
+            for name in types if start else ():
+                if (shown[name].decimal or ".") != (types[name].decimal or "."):
+                    refuse_doubtful(needed.select(pl.nth(piece.columns.index(sources[name]))).head(start))
             yield table
-            types = with_formats_shown(types, table.findings)  # which a later piece may not show
+            types, start = shown, start + piece.height
 
     def _slices(self, query: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         """Each is read while the one before is used. Polars' own batches would run far ahead of a slow consumer."""
