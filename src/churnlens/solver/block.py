@@ -223,7 +223,7 @@ def _scaled(layout: Layout, dense: Floats) -> Floats:
     """In place, from centred columns under a line that is left for the ones."""
     dense[0], centred = 1.0, dense[1:]
     with np.errstate(over="ignore"):
-        if layout.names and centred.size:
+        if layout.names and centred.size and np.vdot(centred, centred) >= (_FARTHEST * layout.scales.min()) ** 2:
             _refuse_extremes(layout, centred)
         centred *= 1 / layout.scales[:, None]
     return dense

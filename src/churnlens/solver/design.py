@@ -124,12 +124,15 @@ def row_ranges(rows: int, most: int) -> list[slice]:
 def packed(
     layout: Layout, pieces_of: PiecesOf, events: Bools, weights: Floats | None, offset: Floats | None = None
 ) -> list[Block]:
-    def pack(rows: slice) -> list[Block]:
-        ranges = row_ranges(rows.stop - rows.start, layout.block_rows)
-        return Block.pack(layout, pieces_of(rows), ranges, events[rows], part(weights, rows), part(offset, rows))
+    def pack(batch: list[slice]) -> list[Block]:
+        rows = slice(first := batch[0].start, batch[-1].stop)
+        within = [slice(own.start - first, own.stop - first) for own in batch]
+        return Block.pack(layout, pieces_of(rows), within, events[rows], part(weights, rows), part(offset, rows))
 
-    batch = max(layout.block_rows, min(_ROWS_TO_PACK, len(events) - 1))  # two at least, if there are two blocks
-    return list(chain.from_iterable(in_threads(pack, row_ranges(len(events), batch))))
+    ranges = row_ranges(len(events), layout.block_rows)
+    together = max(min(_ROWS_TO_PACK // layout.block_rows, len(ranges) // 2), 1)
+    batches = [ranges[some] for some in row_ranges(len(ranges), together)]
+    return list(chain.from_iterable(in_threads(pack, batches)))
 
 
 class Design(Sweeper):
