@@ -1,3 +1,5 @@
+import gc
+import weakref
 from datetime import date, datetime
 
 import numpy as np
@@ -132,3 +134,14 @@ def test_a_decimal_comma_that_shows_only_in_a_later_batch_stops_the_reading_if_i
     assert read("12") == {12, 2.5}
     with pytest.raises(ColumnError, match=r"'1\.234', which could be 1234"):
         read("1.234")
+
+
+def test_a_slimmed_table_lets_go_of_its_text_at_once():
+    raw = open_table(pl.DataFrame({"spend": ["1.234", "2.345"], "share": ["0,5", "0,25"]}))
+    text = weakref.ref(raw.cells)
+    gc.disable()
+    try:
+        raw = raw.slimmed(raw.typed())
+        assert text() is None
+    finally:
+        gc.enable()

@@ -145,7 +145,8 @@ class RawTable:
 
     @cached_property
     def _hints(self) -> Hints:
-        marks = cache(lambda: decimal_marks(self._first_text()))
+        twin = replace(self)  # not `self`, which a cycle would keep in memory with all its text
+        marks = cache(lambda: decimal_marks(twin._first_text()))
         return Hints(DecimalHints(self.options.decimal, None, marks, self.point_in_doubt), self.options.date_format)
 
     def _first_text(self) -> pl.DataFrame:
