@@ -24,7 +24,7 @@ T = TypeVar("T")
 ID_HASH = "id_hash"
 
 _FEW_CUSTOMERS = 20_000
-_MOST_PIECES_KEPT = 10
+_MOST_PIECES_KEPT = 5
 _OPENS = (nw.col("customer").shift(1) != nw.col("customer")).fill_null(True)
 
 

@@ -20,7 +20,7 @@ from churnlens.history.span import daily_counts, find_span
 from churnlens.tables import ColumnType, Kind, RawTable, Table, id_keys
 from churnlens.wording import count
 
-PIECE_ROWS = 500_000
+PIECE_ROWS = 1_000_000
 BATCH_ROWS = 4_000_000
 
 
