@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import eigh
 from scipy.special import expit
 
-from churnlens.arrays import Bools, Floats, Ints, take
+from churnlens.arrays import Bools, Floats, Ints
 from churnlens.regression.factors import Levels
 from churnlens.regression.sample import Sample
 from churnlens.regression.terms import Encoding
@@ -60,8 +60,7 @@ def _between_clusters(encoding: Encoding, sample: Sample, clusters: Ints, design
     def meat(span: tuple[int, int]) -> Sums:
         bounds = starts[span[0] : span[1] + 1]
         rows = order[bounds[0] : bounds[-1]]
-        pieces = encoding.pieces(take(sample.columns, rows))
-        (block,) = Block.pack(layout, pieces, [slice(0, len(rows))], sample.events[rows])
+        (block,) = Block.pack(layout, sample.pieces(encoding, rows), [slice(0, len(rows))], sample.events[rows])
         adder = sparse.csr_array((residuals[rows], np.arange(len(rows)), bounds - bounds[0]))
         scores = (adder @ sparse.csr_array(block.members.T) @ to_levels).toarray()
         scores[:, np.append(0, layout.numeric)] = adder @ block.dense.T

@@ -63,10 +63,7 @@ def drop_one(regression: Regression, budget: float = math.inf) -> pl.DataFrame:
 
 
 def _columns_of(encoding: Encoding, terms: Terms) -> Bools:
-    columns = np.zeros(len(encoding.names), bool)
-    for term in terms:
-        columns[encoding.spans[term]] = True
-    return columns
+    return ~encoding.mask(np.bincount(terms, minlength=len(encoding.terms)) == 0)
 
 
 def _refitted(regression: Regression, left_out: Sequence[Terms]) -> dict[Terms, tuple[float, int]]:

@@ -107,6 +107,7 @@ class Encoding:
         self.origins = origins
         starts = list(accumulate((term.width for term in terms), initial=1))
         self.spans = [slice(a, b) for a, b in pairwise(starts)]  # each term's design columns
+        self._widths = np.diff(starts, prepend=0)
         if starts[-1] > MOST_DESIGN_COLUMNS:
             widest = max(terms, key=lambda term: term.width)
             raise LimitError(
@@ -134,7 +135,7 @@ class Encoding:
 
     def mask(self, terms: Bools) -> Bools:
         """The intercept and the design columns of the marked terms."""
-        return np.repeat([True, *terms], [1, *(term.width for term in self.terms)])
+        return np.append(True, terms).repeat(self._widths)
 
     def pieces(self, columns: Columns) -> Iterator[Piece]:
         """One term's at a time, so that a wide table's are never all held."""

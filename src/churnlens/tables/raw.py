@@ -98,7 +98,7 @@ class RawTable:
             shown = with_formats_shown(types, table.findings)  # which a later piece may not show
             for name in types if start else ():
                 if (shown[name].decimal or ".") != (types[name].decimal or "."):
-                    refuse_doubtful(needed.select(pl.nth(piece.columns.index(sources[name]))).head(start))
+                    refuse_doubtful(needed.select(sources[name]).head(start))
             yield table
             types, start = shown, start + piece.height
 
